@@ -1,0 +1,1 @@
+"""Raw text in, training-ready token shards out."""

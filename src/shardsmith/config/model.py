@@ -1,0 +1,95 @@
+"""The whole config, and the rules that span its sections."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from shardsmith.config.export import Export
+from shardsmith.config.objective import Objective
+from shardsmith.config.partition import Partition
+from shardsmith.config.section import Section
+from shardsmith.config.source import Source
+from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.config.training import Evaluation
+from shardsmith.partition.labels import PARTITIONS
+
+
+class Config(Section):
+    sources: list[Source] = Field(min_length=1)
+    """Where the text is."""
+    tokenizer: Tokenizer
+    """A Hub name or a local path, or a section."""
+    objective: Objective
+    """How documents become rows."""
+    partition: Partition = Field(default_factory=Partition)
+    """How documents are held out."""
+    dedup: bool = False
+    """Keep one copy of each text, across all sources."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed of shuffling and masks. Changing it moves no document."""
+    chunk_mb: float = Field(64, gt=0, le=1024)
+    """The mean size of a chunk's text. A chunk is the unit of work and of rerunning."""
+    output: str = Field("results", min_length=1)
+    """The folder that receives the data set."""
+    cache: str = Field(".shardsmith", min_length=1)
+    """The folder for intermediate files and logs. On the file system of `output`, shards are stored only once."""
+    export: list[Export] = Field(default_factory=list)
+    """Layouts to write for other trainers, under `export/` in the output."""
+    evaluation: Evaluation | None = None
+    """Compare tokenizers on the corpus. A trained tokenizer is always evaluated."""
+
+    @field_validator("sources", "export", mode="before")
+    @classmethod
+    def _one_entry_alone(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | dict) else value
+
+    @model_validator(mode="after")
+    def _resolve_shares(self) -> Self:
+        assigned = {source.partition for source in self.sources}
+        if "valid" not in self.partition.model_fields_set and ("valid" in assigned or None not in assigned):
+            self.partition.valid = 0
+        held_out = self.partition.valid + self.partition.test
+        if held_out >= 1:
+            raise ValueError("partition.valid and partition.test leave nothing to train on: lower them")
+        for name in ("valid", "test"):
+            if getattr(self.partition, name) and not assigned & {name, None}:
+                raise ValueError(
+                    f"partition.{name} asks for a share, but every source is assigned whole to another partition: "
+                    "set it to 0, or take `partition` off a source"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _name_sources(self) -> Self:
+        given = Counter(source.name for source in self.sources if source.name)
+        if repeated := [name for name, times in given.items() if times > 1]:
+            raise ValueError(f"two sources are named {repeated[0]!r}: give each its own `name`")
+        labels = Counter(source.label for source in self.sources)
+        for number, source in enumerate(self.sources, 1):
+            unique = source.name or labels[source.label] == 1
+            source.name = source.label if unique else f"{source.label} ({number})"
+        return self
+
+    @model_validator(mode="after")
+    def _check_exports(self) -> Self:
+        if len({export.name for export in self.export}) < len(self.export):
+            raise ValueError("`export` names a layout twice: keep one")
+        for export in self.export:
+            export.check(self.objective)
+        return self
+
+    @model_validator(mode="after")
+    def _separate_folders(self) -> Self:
+        self.output, self.cache = (str(Path(folder).expanduser()) for folder in (self.output, self.cache))
+        output, cache = Path(self.output).resolve(), Path(self.cache).resolve()
+        if output.is_relative_to(cache) or cache.is_relative_to(output):
+            raise ValueError("`output` and `cache` must be separate folders, neither inside the other")
+        return self
+
+    @property
+    def requested_partitions(self) -> list[str]:
+        """The partitions that must end up with rows."""
+        requested = {source.partition or "train" for source in self.sources}
+        return [name for name in PARTITIONS if name in requested or getattr(self.partition, name, 0)]

@@ -1,0 +1,32 @@
+"""The `tokenizer` section."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from shardsmith.config.section import Section
+from shardsmith.config.training import Training
+
+
+class Tokenizer(Section):
+    name: str | None = None
+    """A Hub name, or the path of a folder, a `tokenizer.json`, a `vocab.txt` or a SentencePiece model."""
+    revision: str | None = None
+    """A branch, tag or commit on the Hub."""
+    train: Training | None = None
+    """Train a tokenizer on the sources, in place of `name`."""
+    engine: Literal["auto", "tokenizers"] = "auto"
+    """`auto` takes a fast engine where it agrees with `tokenizers`. The ids are the same either way."""
+    parse_special_tokens: bool = False
+    """Turn a special token's spelling in the text, such as `[SEP]`, into its id."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.name is None) == (self.train is None):
+            raise ValueError("give either `name` (a Hub name or a path) or `train`")
+        return self

@@ -1,0 +1,5 @@
+"""The one exception that reaches users without a traceback."""
+
+
+class UserError(Exception):
+    """A fault that the user can cure. The message names the place, the cause and the cure."""

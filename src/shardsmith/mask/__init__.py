@@ -1,0 +1,1 @@
+"""The `mask` stage: bare ids to the rows of an objective."""

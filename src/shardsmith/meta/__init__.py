@@ -1,0 +1,1 @@
+"""The `meta` stage: describe the data set and publish it."""

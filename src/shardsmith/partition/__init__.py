@@ -1,0 +1,1 @@
+"""The `partition` stage: a label for every document."""

@@ -1,0 +1,6 @@
+"""What can become of a document, stored as one byte each."""
+
+# The order is the rank: where one text falls in two partitions, the later one keeps it.
+PARTITIONS = ("train", "valid", "test")
+LABELS = (*PARTITIONS, "duplicate", "leak")
+TRAIN, VALID, TEST, DUPLICATE, LEAK = range(len(LABELS))

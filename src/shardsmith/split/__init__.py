@@ -1,0 +1,1 @@
+"""The `split` stage: sources in, chunks of documents out."""
