@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from shardsmith.config.section import Section
 from shardsmith.config.training import Training
@@ -13,6 +13,10 @@ class Tokenizer(Section):
     """A Hub name, or the path of a folder, a `tokenizer.json`, a `vocab.txt` or a SentencePiece model."""
     revision: str | None = None
     """A branch, tag or commit on the Hub."""
+    special_tokens: dict[Literal["pad", "bos", "eos", "unk", "mask", "cls", "sep"], str] = Field(default_factory=dict)
+    """Tokens of the vocabulary by role, such as `{mask: "<m>"}`. Well-known spellings in a bare file need no entry."""
+    lowercase: bool | None = None
+    """Whether a bare `vocab.txt` is uncased. By default it is, unless it has pieces with capital letters."""
     train: Training | None = None
     """Train a tokenizer on the sources, in place of `name`."""
     engine: Literal["auto", "tokenizers"] = "auto"
@@ -29,4 +33,6 @@ class Tokenizer(Section):
     def _one_origin(self) -> Self:
         if (self.name is None) == (self.train is None):
             raise ValueError("give either `name` (a Hub name or a path) or `train`")
+        if self.train and (self.revision or self.special_tokens or self.lowercase is not None):
+            raise ValueError("`revision`, `special_tokens` and `lowercase` go with `name`, not with `train`")
         return self

@@ -1,0 +1,13 @@
+"""The `tokenize` job."""
+
+from shardsmith.cache import Cache
+from shardsmith.encode.encoder import Encoder
+from shardsmith.encode.store import write_ids
+from shardsmith.split.store import read_text
+
+
+def run(cache: Cache, threads: int, key: str, chunk: str) -> None:
+    settings = cache.settings(key)
+    encoder = Encoder(cache.tokenizer(settings["tokenizer"]), settings["engine"], settings["parse_special_tokens"])
+    ids = encoder.encode(read_text(cache.text(chunk)))
+    write_ids(cache.ids(key, chunk), ids, dict(encoder.documents))

@@ -1,0 +1,97 @@
+"""Work out a tokenizer's `Vocabulary`: the roles of its special tokens, and how its pieces make words and sentences."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import count, takewhile
+from typing import Any
+
+import numpy as np
+
+from shardsmith.errors import UserError
+from shardsmith.tokenizer.vocabulary import Vocabulary
+
+SENTENCE_END = re.compile(r"""[)\]"'”’»」』）]*[.!?…。！？｡؟۔।॥።։]+[)\]"'”’»」』）]*""")
+BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+# Byte-level BPE writes a printable byte as itself, and the others as the characters from U+0100 on.
+PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+BYTE_OF = {0x100 + rank: byte for rank, byte in enumerate(sorted(set(range(256)) - set(PRINTABLE)))}
+
+
+def describe(tokenizer: Any) -> Vocabulary:
+    """`tokenizer` is a `transformers` tokenizer with padding and truncation off."""
+    backend = tokenizer.backend_tokenizer
+    ids = backend.get_vocab()
+    size = max(ids.values()) + 1
+    sentinels = [ids[name] for name in takewhile(ids.__contains__, (f"<extra_id_{number}>" for number in count()))]
+    added = backend.get_added_tokens_decoder()
+    special = {*tokenizer.all_special_ids, *sentinels, *(index for index, token in added.items() if token.special)}
+    prefix, suffix = _wrapping(backend)
+    special.update(prefix, suffix)
+    texts = _texts(backend, {piece: index for piece, index in ids.items() if index not in special})
+    return Vocabulary(
+        size=size,
+        pad=tokenizer.pad_token_id,
+        bos=tokenizer.bos_token_id,
+        eos=tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id,
+        unk=tokenizer.unk_token_id,
+        mask=tokenizer.mask_token_id,
+        prefix=prefix,
+        suffix=suffix,
+        special=sorted(special),
+        sentinels=sentinels,
+        sentence_ends=sorted(index for index, text in texts.items() if SENTENCE_END.fullmatch(text.strip())),
+        word_continuations=_bits(size, (index for index, text in texts.items() if text and _in_word(text[0]))),
+        # A lone space belongs to the word after it.
+        word_parts=_bits(
+            size, (index for index, text in texts.items() if text == " " or (text and _in_word(text[-1])))
+        ),
+    )
+
+
+def _wrapping(backend: Any) -> tuple[list[int], list[int]]:
+    """The ids that the tokenizer puts before and after a text."""
+    encoding = backend.encode("", add_special_tokens=False)
+    placeholder = 2**32 - 1
+    encoding.pad(len(encoding) + 1, pad_id=placeholder)
+    bare, wrapped = encoding.ids, backend.post_process(encoding).ids
+    if placeholder not in wrapped:
+        raise UserError("tokenizer: its post-processor leaves the text out. Repair its tokenizer.json.")
+    end = wrapped.index(placeholder) + 1
+    return wrapped[: end - len(bare)], wrapped[end:]
+
+
+def _texts(backend: Any, ids: dict[str, int]) -> dict[int, str]:
+    """Each piece as plain text, with a space on the side where the tokenizer marks the edge of a word."""
+    model = backend.model
+    if marker := getattr(model, "continuing_subword_prefix", None):
+        return {
+            index: piece.removeprefix(marker) if piece.startswith(marker) else f" {piece}"
+            for piece, index in ids.items()
+        }
+    if marker := getattr(model, "end_of_word_suffix", None):
+        return {index: piece.replace(marker, " ") for piece, index in ids.items()}
+    if type(model).__name__ == "WordLevel":
+        return {index: f" {piece}" for piece, index in ids.items()}
+    if "ByteLevel" in repr(backend.pre_tokenizer):
+        return {
+            index: piece.translate(BYTE_OF).encode("latin-1", "replace").decode(errors="replace")
+            for piece, index in ids.items()
+        }
+    return {
+        index: bytes.fromhex(byte[1]).decode(errors="replace")
+        if (byte := BYTE_PIECE.fullmatch(piece))
+        else piece.replace("▁", " ")
+        for piece, index in ids.items()
+    }
+
+
+def _in_word(character: str) -> bool:
+    """Letters, marks and digits make up words. So does a part of a character, which decodes as U+FFFD."""
+    return character == "\ufffd" or unicodedata.category(character)[0] in "LMN"
+
+
+def _bits(size: int, members: Iterable[int]) -> str:
+    flags = np.zeros(size, bool)
+    flags[list(members)] = True
+    return np.packbits(flags).tobytes().hex()
