@@ -1,23 +1,45 @@
 """One entry of `sources`."""
 
-from typing import Any, Literal
+import codecs
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
 from shardsmith.config.section import Section
 
 
 class Source(Section):
     path: str = Field(min_length=1)
-    """A file, folder or glob, relative to the working directory."""
+    """A file, folder or glob, relative to the working directory. With `format: hub`, a data set's name."""
     column: int | str | list[int | str] = "text"
-    """The column that holds the text: a name, a position from 0, or a list of them."""
+    """The column that holds the text: a name, a position from 0, or a list of them. In JSON, `a.b` is a nested key."""
+    join: str = "\n\n"
+    """What goes between the cells when `column` is a list. Empty cells are left out."""
     name: str | None = None
     """The source's name in the meta file and the report. By default, its path."""
     weight: float | None = Field(None, gt=0)
     """Its share in tokenizer training and in the loader's mixing. It does not change what is stored."""
     partition: Literal["train", "valid", "test"] | None = None
     """Send the whole source to one partition."""
+    format: Literal["csv", "tsv", "text", "jsonl", "json", "parquet", "arrow", "hub"] | None = None
+    """How to read the files. By default, each file's ending says."""
+    header: StrictBool | StrictInt | None = None
+    """CSV: `false` if there is no header, `true` if it is the first row, or its line number. By default, it is found."""
+    delimiter: str | None = None
+    """CSV: the character between fields. By default, it is found among comma, tab, `;` and `|`."""
+    quote: str | None = None
+    """CSV: the character that encloses fields, by default `"`. `none` makes quotes ordinary text."""
+    encoding: str = "utf-8"
+    """The encoding of CSV, JSON and plain text, such as `latin-1` or `utf-16`."""
+    document: Literal["line", "paragraph", "file"] = "line"
+    """Plain text: what makes one document. Blank lines separate paragraphs."""
+    config: str | None = None
+    """Hub: the data set's configuration, such as `wikitext-2-raw-v1`."""
+    split: str | None = None
+    """Hub, or a saved `datasets` folder: the split to read. It is needed where there are several."""
+    revision: str | None = None
+    """Hub: a commit, tag or branch. The data set is read again only when this or another reader setting changes."""
     bad_rows: Literal["error", "skip"] = "error"
     """Stop at a record that cannot be read, or count it and list it in `bad_rows.jsonl`."""
 
@@ -26,10 +48,58 @@ class Source(Section):
     def _path_alone(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str) else value
 
+    @field_validator("column")
+    @classmethod
+    def _usable_columns(cls, value: int | str | list[int | str]) -> int | str | list[int | str]:
+        columns = value if isinstance(value, list) else [value]
+        if not columns or any(column < 0 if isinstance(column, int) else not column.strip() for column in columns):
+            raise ValueError("give a name, a position from 0, or a list of them")
+        return value
+
+    @field_validator("header")
+    @classmethod
+    def _line_from_one(cls, value: bool | int | None) -> bool | int | None:
+        if type(value) is int and value < 1:
+            raise ValueError("lines count from 1: give true, false or the header's line number")
+        return value
+
+    @field_validator("delimiter", "quote")
+    @classmethod
+    def _one_character(cls, value: str | None, field: ValidationInfo) -> str | None:
+        if value is None:
+            return None
+        if field.field_name == "quote" and value in ("", "none"):
+            return "none"
+        character = "\t" if value in ("tab", "\\t") else value
+        if len(character) != 1 or not character.isascii() or character in "\r\n":
+            raise ValueError("give one ASCII character")
+        return character
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        try:
+            "a".encode(value)
+        except LookupError:
+            raise ValueError(f"{value!r} is not a text encoding; try utf-8, utf-16, latin-1 or cp1252") from None
+        return codecs.lookup(value).name
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if (self.config or self.revision) and self.format != "hub":
+            raise ValueError("`config` and `revision` need `format: hub`")
+        if self.delimiter == (self.quote or '"'):
+            raise ValueError("`delimiter` and `quote` must differ")
+        return self
+
+    @property
+    def columns(self) -> list[int | str]:
+        return self.column if isinstance(self.column, list) else [self.column]
+
     @property
     def label(self) -> str:
         return self.name or self.path
 
     @property
     def needs_network(self) -> bool:
-        return False
+        return self.format == "hub" and not Path(self.path).expanduser().exists()

@@ -1,9 +1,15 @@
 """A chunk on disk: its documents as an Arrow file, and their hashes beside it."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+
+from shardsmith.cache import Cache
+from shardsmith.files import writing
+from shardsmith.fingerprints import name_of_bytes
+from shardsmith.split.documents import Documents
 
 
 def read_text(path: Path) -> pa.ChunkedArray:
@@ -14,3 +20,29 @@ def read_text(path: Path) -> pa.ChunkedArray:
 def read_hashes(path: Path) -> np.ndarray:
     """A row of two uint64 for each document."""
     return np.load(path)
+
+
+def write_chunk(cache: Cache, chunk: Documents) -> dict[str, Any]:
+    """Store what the cache lacks of the chunk, and return its entry for the manifest."""
+    name = _write_hashes(cache, chunk.hashes)
+    if not cache.text(name).exists():
+        # One array, so that the file does not depend on the blocks in which its documents were read.
+        batch = pa.RecordBatch.from_arrays([pa.concat_arrays(chunk.texts.chunks)], ["text"])
+        with writing(cache.text(name)) as scratch, pa.OSFile(str(scratch), "w") as file:
+            with pa.ipc.new_file(file, batch.schema) as writer:
+                writer.write_batch(batch)
+    groups = None if chunk.groups is None else _write_hashes(cache, chunk.groups)
+    return {"name": name, "documents": len(chunk), "bytes": int(chunk.lengths.sum()), "groups": groups}
+
+
+def files_of(cache: Cache, chunk: dict[str, Any]) -> list[Path]:
+    hashes = [cache.hashes(name) for name in (chunk["name"], chunk["groups"]) if name]
+    return [cache.text(chunk["name"]), *hashes]
+
+
+def _write_hashes(cache: Cache, hashes: np.ndarray) -> str:
+    name = name_of_bytes(hashes.data)
+    if not cache.hashes(name).exists():
+        with writing(cache.hashes(name)) as scratch, scratch.open("wb") as file:
+            np.save(file, hashes)
+    return name

@@ -1,0 +1,81 @@
+"""Which files a source's `path` means."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from shardsmith.config.source import Source
+from shardsmith.errors import UserError
+from shardsmith.files import read_json
+from shardsmith.split.stamps import stamp
+
+# What sits beside the data in a downloaded or exported folder.
+NOT_DATA = re.compile(r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?metadata", re.IGNORECASE)
+
+
+def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
+    """Each file once, in a stable order, with the stamp by which a change to it is noticed."""
+    try:
+        files: dict[tuple[int, int], dict[str, Any]] = {}
+        for path in _paths(source, tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)):
+            status = Path(path).stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise UserError(f"{path} is not an ordinary file. Save its content to one, and name that in `path`.")
+            files.setdefault((status.st_dev, status.st_ino), stamp(path, status))
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}. Check the source's `path`.") from None
+    if not files:
+        raise UserError(
+            f"No file matches the source `path: {source.path}`, looking from {Path.cwd()}. "
+            "For a data set on the Hub, set `format: hub`."
+        )
+    return list(files.values())
+
+
+def _paths(source: Source, excluded: tuple[str, ...]) -> Iterator[str]:
+    given = Path(source.path).expanduser()
+    if given.is_file():
+        yield str(given)
+        return
+    # A name that exists is meant as it is, even if it holds `[` or `*`.
+    matches = [str(given)] if given.exists() else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
+    allowed: dict[str, bool] = {}
+    for match in matches:
+        for path in _walk(Path(match), source, excluded) if Path(match).is_dir() else [match]:
+            folder = path.rpartition(os.sep)[0]
+            if folder not in allowed:
+                allowed[folder] = not _is_inside(Path(path).parent, excluded)
+            if allowed[folder]:
+                yield path
+
+
+def _is_inside(folder: Path, excluded: tuple[str, ...]) -> bool:
+    return f"{folder.resolve()}{os.sep}".startswith(excluded)
+
+
+def _walk(folder: Path, source: Source, excluded: tuple[str, ...], above: tuple[Path, ...] = ()) -> Iterator[str]:
+    if _is_inside(folder, excluded) or folder.resolve() in above:  # a link may lead back up
+        return
+    if (folder / "dataset_dict.json").is_file():
+        folder /= choose_split(str(folder), read_json(folder / "dataset_dict.json")["splits"], source.split)
+    if (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file():
+        # Saved by `datasets`, which also leaves the Arrow files of its own cache there.
+        yield from (str(folder / file["filename"]) for file in read_json(folder / "state.json")["_data_files"])
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _walk(folder / entry.name, source, excluded, (*above, folder.resolve()))
+        elif source.format in ("text", "hub") or not NOT_DATA.fullmatch(entry.name):
+            yield entry.path
+
+
+def choose_split(data_set: str, splits: list[str], wanted: str | None) -> str:
+    if wanted in splits or (wanted is None and len(splits) == 1):
+        return wanted or splits[0]
+    raise UserError(f"{data_set} has the splits {', '.join(splits)}. Set the source's `split` to one of them.")
