@@ -5,10 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import ArrayLike, DTypeLike
+
+# Arrow is imported where it is used, so that checking a config does not wait for it.
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from numpy.typing import ArrayLike, DTypeLike
+
+SHORT_ROW = 24  # below this mean length, an index for every value costs less than a copy for every row
+
+
+def ranges(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, end to end."""
+    positions = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    positions += np.arange(len(positions))
+    return positions
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,22 @@ class Ragged:
         return cls(_view(array.values)[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     @classmethod
+    def from_matrix(cls, matrix: np.ndarray) -> Ragged:
+        return cls(matrix.reshape(-1), np.arange(len(matrix) + 1) * matrix.shape[1])
+
+    @classmethod
+    def from_ranges(cls, values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
+        """Row `i` is a copy of `lengths[i]` values from `starts[i]` on. The ranges must not overlap."""
+        if lengths.sum() < SHORT_ROW * len(lengths):
+            return cls.from_lengths(values[ranges(starts, lengths)], lengths)
+        # In order, the ranges and the gaps between them are the rows of one array.
+        order = np.argsort(2 * starts + lengths)
+        bounds = np.concatenate([[0], np.column_stack([starts, starts + lengths])[order].ravel(), [len(values)]])
+        rows = np.empty_like(order)
+        rows[order] = np.arange(1, 2 * len(order), 2)
+        return cls(values, bounds).take(rows)
+
+    @classmethod
     def concatenate(cls, parts: Sequence[Ragged]) -> Ragged:
         if len(parts) == 1:
             return parts[0]
@@ -60,11 +89,51 @@ class Ragged:
         # Arrow copies whole rows, where NumPy would need an index for every id.
         return Ragged.from_arrow(self.to_arrow(large=True).take(_wrap(rows)))
 
+    def sums(self) -> np.ndarray:
+        """The sum of each row."""
+        sums = np.zeros(len(self), np.int64)
+        filled = self.lengths > 0
+        sums[filled] = np.add.reduceat(self.values, self.offsets[:-1][filled], dtype=np.int64)
+        return sums
+
+    def count(self, positions: np.ndarray) -> np.ndarray:
+        """How many of these sorted positions in `values` each row holds."""
+        return np.diff(np.searchsorted(positions, self.offsets))
+
+    def heads(self, lengths: np.ndarray) -> Ragged:
+        """The first `lengths[i]` values of each row."""
+        if np.array_equal(lengths, self.lengths):
+            return self
+        return Ragged.from_ranges(self.values, self.offsets[:-1], lengths)
+
+    def wrap(self, prefix: Sequence[int], suffix: Sequence[int]) -> Ragged:
+        """Put these values before and after each row."""
+        if not prefix and not suffix:
+            return self
+        offsets = self.offsets + np.arange(len(self.offsets)) * (len(prefix) + len(suffix))
+        values = np.empty(offsets[-1], self.values.dtype)
+        inner = np.ones(len(values), bool)
+        for first, added in ((offsets[:-1], prefix), (offsets[1:] - len(suffix), suffix)):
+            for step, value in enumerate(added):
+                values[first + step] = value
+                inner[first + step] = False
+        values[inner] = self.values
+        return Ragged(values, offsets)
+
+    def append(self, value: int, where: np.ndarray) -> Ragged:
+        """Put a value at the end of the rows for which `where` is true."""
+        if not where.any():
+            return self
+        values = np.insert(self.values, self.offsets[1:][where], value)
+        return Ragged.from_lengths(values, self.lengths + where)
+
     def tolist(self) -> list[list[int]]:
         values = self.values.tolist()
         return [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def to_arrow(self, large: bool = False) -> pa.ListArray | pa.LargeListArray:
+        import pyarrow as pa
+
         if large:
             return pa.LargeListArray.from_arrays(_wrap(self.offsets), _wrap(self.values))
         return pa.ListArray.from_arrays(_wrap(self.offsets.astype(np.int32, casting="same_value")), _wrap(self.values))
@@ -72,6 +141,8 @@ class Ragged:
 
 # `pa.array` and `Array.to_numpy` import pandas, which would double a short job's start-up. These two do not.
 def _wrap(values: np.ndarray) -> pa.Array:
+    import pyarrow as pa
+
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 

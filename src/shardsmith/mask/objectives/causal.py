@@ -1,0 +1,46 @@
+"""Rows of one length, packed with documents that each end in EOS."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shardsmith.mask.builder import RowBuilder, Rows
+from shardsmith.mask.packing import Layout, best_fit, concatenate, one_to_a_row
+from shardsmith.mask.pieces import Pieces
+from shardsmith.ragged import Ragged
+
+if TYPE_CHECKING:
+    from shardsmith.config.objective import Objective
+    from shardsmith.tokenizer.vocabulary import Vocabulary
+
+
+class Builder(RowBuilder):
+    def __init__(self, objective: Objective, vocabulary: Vocabulary) -> None:
+        super().__init__(objective, vocabulary)
+        self.needed(vocabulary.eos, "an EOS token to end documents", "set `tokenizer` to one that has it")
+        if objective.add_bos or (objective.add_bos is None and vocabulary.bos is not None):
+            self.prefix = [self.needed(vocabulary.bos, "a BOS token for `add_bos`", "set objective.add_bos to false")]
+        self.require_length(len(self.prefix) + 2)
+        self.room = self.length - len(self.prefix)
+        self.pads = True
+
+    @property
+    def longest_document(self) -> int:
+        return self.room - 1
+
+    def lay_out(self, documents: Pieces, ids: np.ndarray, rng: np.random.Generator) -> Layout:
+        documents = documents.take(rng.permutation(len(documents))).close()
+        if self.objective.packing == "concatenate":
+            return concatenate(documents, self.room)
+        pieces = documents.cut(self.room)
+        return best_fit(pieces, self.room) if self.objective.packing == "best_fit" else one_to_a_row(pieces)
+
+    def build(self, bodies: Ragged, layout: Layout, rng: np.random.Generator) -> Rows:
+        seq_lengths = layout.pieces.sizes.astype(np.int32)
+        seq_lengths[layout.offsets[:-1]] += len(self.prefix)
+        return super().build(bodies, layout, rng) | {"seq_lengths": Ragged(seq_lengths, layout.offsets)}
+
+    def unpad(self, rows: Rows) -> Rows:
+        return {"input_ids": rows["input_ids"].heads(rows["seq_lengths"].sums()), "seq_lengths": rows["seq_lengths"]}
