@@ -1,0 +1,1 @@
+"""The `evaluate` stage: how well tokenizers fit the corpus."""

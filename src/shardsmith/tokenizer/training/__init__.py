@@ -1,0 +1,88 @@
+"""Train a tokenizer: draw a sample, count its words, learn a vocabulary, and fit model configs to it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from tokenizers import Tokenizer
+
+from shardsmith.cache import Cache
+from shardsmith.config.training import DISTINCT_WORDS_MB, Training
+from shardsmith.errors import UserError
+from shardsmith.tokenizer.training.learners import Layout
+from shardsmith.tokenizer.training.presets import PRESETS
+from shardsmith.tokenizer.training.sample import Portion, draw_sample
+from shardsmith.tokenizer.training.words import commonest, count_words
+
+
+def train(cache: Cache, threads: int, settings: dict[str, Any]) -> tuple[Any, dict[str, str], dict[str, Any]]:
+    """A `transformers` tokenizer, the files to save beside it, and an account of the training for the meta file."""
+    # These take seconds to import, and the `evaluate` stage needs only the sample.
+    from transformers import PreTrainedTokenizerFast
+
+    from shardsmith.tokenizer.training.model_configs import fit_config, load_templates
+
+    pa.set_cpu_count(threads)
+    training = Training.model_validate(settings["train"])
+    preset, layout = PRESETS[training.preset], _layout(training)
+    templates = load_templates(training)  # first, so that a bad one costs no training
+    backend, account = learn(draw_sample(cache, settings), training)
+    # The general class keeps the pipeline as it is. One such as RobertaTokenizer would rebuild it when loaded.
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_max_length=training.max_length,
+        model_input_names=list(preset.inputs),
+        extra_special_tokens=[token for token in layout.first + layout.last if token not in preset.roles.values()],
+        **{f"{role}_token": token for role, token in preset.roles.items()},
+    )
+    files = {f"{name}/config.json": fit_config(config, tokenizer) for name, config in templates.items()}
+    return tokenizer, files, account
+
+
+def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, dict[str, Any]]:
+    preset, layout = PRESETS[training.preset], _layout(training)
+    tokenizer = preset.pipeline(training.cased)
+    sizes = dict.fromkeys(sample, 0)
+
+    def texts() -> Iterator[tuple[pa.LargeStringArray, int]]:
+        for name, portion in sample.items():
+            for array, times in portion.texts():
+                sizes[name] += pc.sum(pc.binary_length(array), min_count=0).as_py() * times
+                yield array, times
+
+    words = count_words(texts(), tokenizer)
+    if not words:
+        raise UserError("the sample holds no words: check `sources`, or raise `tokenizer.train.max_mb`")
+    distinct, notes = len(words), []
+    words = commonest(words, DISTINCT_WORDS_MB * 10**6)
+    if len(words) < distinct:
+        notes.append(f"To bound memory, training saw the commonest {len(words):,} of {distinct:,} distinct words.")
+    tokenizer.model = preset.learn(words, layout)
+    tokenizer.add_special_tokens(layout.first + layout.last)
+    if (size := tokenizer.get_vocab_size()) < training.vocab_size:
+        notes.append(f"The sample was too small for {training.vocab_size:,} entries: the vocabulary has {size:,}.")
+    return tokenizer, {"preset": training.preset, "vocab_size": size, **_describe(sample, sizes), "notes": notes}
+
+
+def _layout(training: Training) -> Layout:
+    roles = PRESETS[training.preset].roles
+    # As in T5, <extra_id_0> has the highest id.
+    sentinels = [f"<extra_id_{number}>" for number in reversed(range(training.sentinels))]
+    first = [token for token in dict.fromkeys([*roles.values(), *training.special_tokens]) if token not in sentinels]
+    return Layout(training.vocab_size, first, sentinels, roles.get("unk"))
+
+
+def _describe(sample: dict[str, Portion], sizes: dict[str, int]) -> dict[str, Any]:
+    total = sum(sizes.values())
+    sources = {
+        name: {
+            "share_asked": round(portion.share, 6),
+            "share_achieved": round(sizes[name] / total, 6),
+            "repeats": round(sizes[name] / portion.pool.bytes, 6),
+            "documents": len(portion.documents),
+            "bytes": sizes[name],
+        }
+        for name, portion in sample.items()
+    }
+    return {"documents": sum(len(portion.documents) for portion in sample.values()), "bytes": total, "sources": sources}

@@ -1,0 +1,73 @@
+"""Choose documents by a seeded draw, and fetch their text. Memory follows what is chosen, not the corpus."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardsmith.cache import Cache
+from shardsmith.partition.draws import draws
+from shardsmith.split.store import read_hashes, read_text
+
+# All that is known of a document without reading it. `chunk` and `position` say where it is in its source.
+DOCUMENT = np.dtype(
+    [("draw", "u8"), ("hash", "u8"), ("bytes", "i8"), ("chunk", "u4"), ("position", "u4"), ("label", "u1")]
+)
+
+
+@dataclass(frozen=True)
+class StoredSource:
+    cache: Cache
+    chunks: list[dict[str, Any]]  # from the partition manifest
+
+    def documents(self, seed: int, purpose: str) -> Iterator[np.ndarray]:
+        """An array of `DOCUMENT` for each chunk. A draw depends on the text alone, so not on how chunks were cut."""
+        for number, chunk in enumerate(self.chunks):
+            hashes = read_hashes(self.cache.hashes(chunk["name"]))
+            documents = np.empty(len(hashes), DOCUMENT)
+            documents["draw"] = draws(hashes, seed, purpose)
+            documents["hash"] = hashes[:, 0]
+            documents["bytes"] = pc.binary_length(self._text(number)).to_numpy()
+            documents["chunk"] = number
+            documents["position"] = np.arange(len(hashes))
+            documents["label"] = np.load(self.cache.labels(chunk["labels"]))
+            yield documents
+
+    def texts(self, documents: np.ndarray) -> Iterator[pa.LargeStringArray]:
+        """The text of these documents, in the source's order and a part at a time."""
+        documents = documents[np.argsort(documents["chunk"])]
+        numbers, starts = np.unique(documents["chunk"], return_index=True)
+        for number, positions in zip(numbers, np.split(documents["position"], starts[1:]), strict=False):
+            text = self._text(number)
+            chosen = np.zeros(len(text), bool)
+            chosen[positions] = True
+            yield from text.filter(chosen).chunks
+
+    def _text(self, number: int) -> pa.ChunkedArray:
+        return read_text(self.cache.text(self.chunks[number]["name"]))
+
+
+def stored_sources(cache: Cache, partition: dict[str, Any]) -> dict[str, StoredSource]:
+    return {name: StoredSource(cache, source["chunks"]) for name, source in partition["sources"].items()}
+
+
+def lowest_draws(batches: Iterable[np.ndarray], max_documents: int, enough_bytes: float) -> np.ndarray:
+    """Documents in the order of their draws, up to the one that reaches either limit."""
+
+    def trim(parts: list[np.ndarray]) -> np.ndarray:
+        documents = np.concatenate(parts)
+        documents = documents[np.argsort(documents["draw"], kind="stable")[:max_documents]]
+        return documents[: np.searchsorted(np.cumsum(documents["bytes"]), enough_bytes) + 1]
+
+    parts = [np.empty(0, DOCUMENT)]
+    waiting = 0
+    for batch in batches:
+        parts.append(batch)
+        waiting += len(batch)
+        # Sorting only once the pile has doubled keeps the time in step with the corpus.
+        if waiting > len(parts[0]):
+            parts, waiting = [trim(parts)], 0
+    return trim(parts)

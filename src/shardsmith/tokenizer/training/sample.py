@@ -1,0 +1,104 @@
+"""The text to train on: each source's share of a budget, measured in bytes."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.cache import Cache
+from shardsmith.config.training import Training
+from shardsmith.errors import UserError
+from shardsmith.files import read_json
+from shardsmith.mixing import shares
+from shardsmith.partition.labels import TEST, TRAIN, VALID
+from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws, stored_sources
+
+# A source with no held-out documents keeps its highest draws, a twentieth, out of the sample, to be evaluated on.
+SPARED_FROM = 2**64 // 20 * 19
+# ...unless it has so few that one would be missed.
+LEAST_TO_SPARE = 20
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The documents of one source that the sample may hold."""
+
+    source: StoredSource
+    seed: int
+    train_bytes: int
+    bytes: int  # less what is spared
+    spares: bool
+
+    @classmethod
+    def of(cls, source: StoredSource, seed: int) -> "Pool":
+        held_out = count = train_bytes = unspared_bytes = 0
+        for documents in source.documents(seed, "training"):
+            train = documents[documents["label"] == TRAIN]
+            held_out += int(np.isin(documents["label"], (VALID, TEST)).sum())
+            count += len(train)
+            train_bytes += int(train["bytes"].sum())
+            unspared_bytes += int(train["bytes"][train["draw"] < SPARED_FROM].sum())
+        spares = not held_out and count >= LEAST_TO_SPARE and unspared_bytes > 0
+        return cls(source, seed, train_bytes, unspared_bytes if spares else train_bytes, spares)
+
+    def documents(self) -> Iterator[np.ndarray]:
+        for documents in self.source.documents(self.seed, "training"):
+            train = documents[documents["label"] == TRAIN]
+            yield train[train["draw"] < SPARED_FROM] if self.spares else train
+
+
+@dataclass(frozen=True)
+class Portion:
+    """One source's part of the sample: its documents in the order of their draws, round and round until `bytes`."""
+
+    pool: Pool
+    share: float
+    documents: np.ndarray
+    bytes: int
+
+    def texts(self) -> Iterator[tuple[pa.LargeStringArray, int]]:
+        """Texts, and how many times each counts."""
+        source = self.pool.source
+        rounds, rest = divmod(self.bytes, self.pool.bytes)
+        whole = int(np.searchsorted(np.cumsum(self.documents["bytes"]), rest, side="right"))
+        yield from ((texts, rounds + 1) for texts in source.texts(self.documents[:whole]))
+        if rounds:
+            yield from ((texts, rounds) for texts in source.texts(self.documents[whole:]))
+        # The last document is cut short, or a long one would carry its source past its share.
+        if rest := rest - int(self.documents["bytes"][:whole].sum()):
+            last = next(texts for texts in source.texts(self.documents[whole : whole + 1]) if len(texts))[0]
+            yield pa.array([last.as_buffer()[:rest].to_pybytes().decode(errors="ignore")], pa.large_string()), 1
+
+
+def draw_sample(cache: Cache, settings: dict[str, Any]) -> dict[str, Portion]:
+    """A portion for each source that has train documents. No text is read."""
+    training = Training.model_validate(settings["train"])
+    sources = stored_sources(cache, read_json(cache.manifest("partition", settings["partition"])))
+    pools = {name: pool for name, source in sources.items() if (pool := Pool.of(source, training.seed)).bytes}
+    if not pools:
+        raise UserError("there are no train documents to train a tokenizer on: check `sources` and `partition`")
+    weights = [settings["weights"][name] for name in pools]
+    if training.alpha is not None and any(weights):
+        raise UserError("`tokenizer.train.alpha` and a source's `weight` both set the shares: remove one")
+    asked = shares([pool.train_bytes for pool in pools.values()], weights, training.alpha)
+
+    budget = min(round(training.max_mb * 1e6), sum(pool.bytes for pool in pools.values()))
+    # One more than the cap, to tell a source that passes it from one that just fits.
+    candidates = [
+        lowest_draws(pool.documents(), training.max_documents + 1, share * budget + 1)
+        for pool, share in zip(pools.values(), asked, strict=True)
+    ]
+    starts = [np.cumsum(documents["bytes"]) - documents["bytes"] for documents in candidates]
+
+    def documents_needed(total: int) -> list[int]:
+        return [int(np.searchsorted(start, round(share * total))) for start, share in zip(starts, asked, strict=True)]
+
+    # Under the cap on documents, all sources shrink together and so keep their shares.
+    budget = bisect_right(range(1, budget + 1), training.max_documents, key=lambda total: sum(documents_needed(total)))
+    return {
+        name: Portion(pools[name], float(share), documents[:count], round(share * budget))
+        for name, share, documents, count in zip(pools, asked, candidates, documents_needed(budget), strict=True)
+    }
