@@ -1,10 +1,7 @@
 """Time a command in a process of its own, and lay results out as a table."""
 
-import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,18 +15,24 @@ class Measurement:
     output: str
 
 
+# A child starts with its parent's peak memory on record, so a small process in between does the measuring.
+MEASURER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss / 1024}")
+sys.exit(status != 0)
+"""
+
+
 def measure(*command: str | Path, cwd: Path | None = None) -> Measurement:
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=cwd, stdout=output, stderr=subprocess.STDOUT)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        printed = output.read()
-    if process.returncode:
-        raise RuntimeError(f"{command} failed:\n{printed[-4000:]}")
-    return Measurement(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, printed)
+    words = [sys.executable, "-S", "-c", MEASURER, *command]
+    done = subprocess.run(words, cwd=cwd, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stdout[-4000:]}")
+    output, _, figures = done.stdout.rstrip().rpartition("\n")
+    seconds, cpu_seconds, peak_mb = map(float, figures.split())
+    return Measurement(seconds, cpu_seconds, peak_mb, output)
 
 
 def program(name: str) -> Path:

@@ -71,5 +71,10 @@ class Cache:
     def shard(self, mask: str, chunk: str, labels: str, partition: str) -> Path:
         return self.mask_manifest(mask, chunk, labels).with_suffix(f".{partition}.arrow")
 
-    def log(self, stage: str, name: str) -> Path:
-        return self.root / "logs" / stage / f"{name}.log"
+    @property
+    def lock_file(self) -> Path:
+        return self.root / "shardsmith.lock"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"

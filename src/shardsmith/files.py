@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_SUFFIX = ".shardsmith-partial"
 
 
 @contextmanager
@@ -26,6 +26,10 @@ def writing(path: Path) -> Iterator[Path]:
             scratch.replace(path)
     finally:
         remove(scratch)
+
+
+def is_partial(path: Path) -> bool:
+    return path.name.endswith(PARTIAL_SUFFIX)
 
 
 def remove(path: Path) -> None:

@@ -1,0 +1,110 @@
+"""Read config files, and say in plain words what is wrong with them."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from shardsmith.config.model import Config
+from shardsmith.errors import UserError
+
+DEFAULT_FILE = Path("config.yaml")
+
+
+def read_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
+    """Merge `files` (config.yaml if there are none), then `overrides`, and check the result."""
+    files = files or [DEFAULT_FILE]
+    values: dict[str, Any] = {}
+    for layer in (*map(_read_yaml, files), overrides or {}):
+        values = _merge(values, layer)
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        faults = dict(reversed([_describe(fault) for fault in error.errors()]))
+        lines = (f"\n  {key}: {fault}" if key else f"\n  {fault}" for key, fault in reversed(faults.items()))
+        raise UserError(f"in {', '.join(file.name for file in files)}:{''.join(lines)}") from None
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, so a second `sources:` would silently drop the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is set twice: keep one", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            values = yaml.load(file, _StrictLoader)
+    except FileNotFoundError:
+        raise UserError(f"there is no {path} here: run `shardsmith init .`, or name a file with --configfile") from None
+    except yaml.reader.ReaderError as error:
+        raise UserError(
+            f"{path} is not UTF-8 text ({error.reason} at byte {error.position}): save it as UTF-8"
+        ) from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must set the keys `sources`, `tokenizer` and `objective`")
+    return values
+
+
+def _merge(base: dict[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in layer.items():
+        below = merged.pop(key, None)
+        if isinstance(value, Mapping):
+            # `tokenizer: NAME` is short for `tokenizer: {name: NAME}`.
+            below = {"name": below} if isinstance(below, str) and "train" not in value else below
+            merged[key] = _merge(below if isinstance(below, dict) else {}, value)
+        elif value is not None:  # a key with nothing after it takes its default
+            merged[key] = value
+    return merged
+
+
+def _describe(fault: ErrorDetails) -> tuple[str, str]:
+    """The key at fault, and what to do about it."""
+    key = ""
+    parent: type[BaseModel] = Config
+    section: type[BaseModel] | None = Config
+    for part in fault["loc"]:
+        if isinstance(part, int):
+            key += f"[{part}]"
+        elif section is not None:  # past a plain value, pydantic names the types that it tried
+            key, parent, section = f"{key}.{part}", section, _section_under(section, part)
+    key = key.removeprefix(".")
+    if fault["type"] == "extra_forbidden":
+        return key, f"unknown key. {_suggest(str(fault['loc'][-1]), parent)}"
+    if fault["type"] == "missing":
+        return key, "this key is required"
+    if fault["type"] == "value_error":
+        return key, str(fault["ctx"]["error"])
+    if fault["type"] == "model_type":
+        return key, f"should be a section of keys, not {fault['input']!r}"
+    return key, f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r}"
+
+
+def _suggest(key: str, section: type[BaseModel]) -> str:
+    if close := difflib.get_close_matches(key.lower(), section.model_fields, 1, cutoff=0.7):
+        return f"Did you mean `{close[0]}`?"
+    for name in Config.model_fields:
+        if (other := _section_under(Config, name)) and key in other.model_fields:
+            return f"It belongs under `{name}`."
+    if key in Config.model_fields:
+        return "It belongs at the top level."
+    return f"The keys here are: {', '.join(section.model_fields)}."
+
+
+def _section_under(section: type[BaseModel], key: str) -> type[BaseModel] | None:
+    annotation = section.model_fields[key].annotation if key in section.model_fields else None
+    candidates = (annotation, *get_args(annotation))
+    return next((kind for kind in candidates if isinstance(kind, type) and issubclass(kind, BaseModel)), None)

@@ -1,0 +1,49 @@
+"""What every Snakemake job runs: python -m shardsmith.job LOG CACHE THREADS STAGE KEY [ARGUMENT...]"""
+
+import errno
+import os
+import resource
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+
+from shardsmith.cache import Cache
+from shardsmith.errors import ERROR_PREFIX, UserError
+
+PACKAGES = {"tokenize": "encode"}  # every other stage's package has the stage's name
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+def main(log: str, cache: str, threads: str, stage: str, *arguments: str) -> int:
+    # Libraries read these as they load, so the stage is imported afterwards.
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, threads))
+    console = os.fdopen(os.dup(sys.stderr.fileno()), "w")
+    start = time.perf_counter()
+    try:
+        with Path(log).open("w") as file:
+            os.dup2(file.fileno(), sys.stdout.fileno())
+            os.dup2(file.fileno(), sys.stderr.fileno())
+        module = import_module(f"shardsmith.{PACKAGES.get(stage, stage)}.stage")
+        module.run(Cache(Path(cache)), int(threads), *arguments)
+    except (UserError, OSError) as error:
+        # The console first: on a full disk, the log takes no more.
+        for stream in (console, sys.stderr):
+            print(ERROR_PREFIX + _explain(error), file=stream, flush=True)
+        return 1
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    print(
+        f"{stage}: {time.perf_counter() - start:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of CPU, "
+        f"{usage.ru_maxrss / 1024:.0f} MB"
+    )
+    return 0
+
+
+def _explain(error: UserError | OSError) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the disk is full ({error}). Free some space, for instance with `shardsmith clean`, and run again"
+    return str(error)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,69 @@
+"""Replace the data set in an output folder, so that a reader of the meta file never sees a mixture."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from shardsmith.errors import UserError
+from shardsmith.files import is_partial, read_json, write_json, writing
+from shardsmith.fingerprints import checksum
+from shardsmith.meta.published import META_FILE, read_meta
+
+# Lists the old and the new files while both are in the folder, so that the run after a killed one knows them as ours.
+JOURNAL = ".shardsmith-publishing.json"
+
+
+def own_files(output: Path) -> set[str]:
+    files = set(read_meta(output)["files"]) if (output / META_FILE).exists() else set()
+    if (output / JOURNAL).exists():
+        files.update(read_json(output / JOURNAL))
+    # These lists can come from a folder that someone else made, and what they name gets removed.
+    return {file for file in files if not Path(file).is_absolute() and ".." not in Path(file).parts}
+
+
+def refuse_foreign(output: Path, files: Iterable[str]) -> None:
+    """Stop if writing `files` would replace one that is not ours."""
+    if output.exists() and not output.is_dir():
+        raise UserError(f"{output} is a file: set `output` to a folder")
+    for file in sorted(set(files) - own_files(output)):
+        if os.path.lexists(output / file):
+            raise UserError(
+                f"{output / file} is in the way, and shardsmith did not write it: move it, or change `output`"
+            )
+
+
+def begin(output: Path, files: list[str]) -> None:
+    refuse_foreign(output, files)
+    write_json(output / JOURNAL, sorted(own_files(output) | set(files)))
+
+
+def link(shard: Path, target: Path, shard_checksum: str) -> None:
+    if target.exists() and (target.samefile(shard) or checksum(target) == shard_checksum):
+        return
+    with writing(target) as scratch:
+        try:
+            scratch.hardlink_to(shard)
+        except OSError:  # another file system, or one without hard links
+            shutil.copyfile(shard, scratch)
+
+
+def copy(file: Path, target: Path) -> None:
+    with writing(target) as scratch:
+        shutil.copyfile(file, scratch)
+
+
+def finish(output: Path, files: list[str]) -> None:
+    """Remove what the old data set, and any killed run, left behind."""
+    ours = own_files(output)
+    for file in ours - set(files):
+        (output / file).unlink(missing_ok=True)
+    folders = {parent for file in ours for parent in Path(file).parents}
+    for folder in sorted(folders, reverse=True):
+        for path in (output / folder).glob(".*"):
+            if is_partial(path) and path.is_file():
+                path.unlink()
+        with suppress(OSError):  # it still holds something
+            (output / folder).rmdir()
+    (output / JOURNAL).unlink()

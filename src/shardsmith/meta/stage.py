@@ -1,0 +1,56 @@
+"""The `meta` job: publish the build's shards, tokenizer, card and meta file."""
+
+import shutil
+from pathlib import Path
+
+from shardsmith.cache import Cache
+from shardsmith.files import read_json, write_json, write_text, writing
+from shardsmith.locks import lock
+from shardsmith.meta import publication
+from shardsmith.meta.card import CARD_FILE, card
+from shardsmith.meta.description import describe
+from shardsmith.meta.published import META_FILE
+from shardsmith.plan.build import Build
+
+BAD_ROWS_FILE = "bad_rows.jsonl"
+EXAMPLES_FILE = "tokenizer_examples.txt"
+
+
+def run(cache: Cache, threads: int, key: str) -> None:
+    build = Build(cache, key)
+    output = build.output
+    meta, shards = describe(build)
+    # Files named after their content go in while the old data set is still the published one; the others go in last.
+    named_by_content = _tokenizer_files(build, meta["tokenizer"]["path"])
+    named_by_role = _tokenizer_files(build, "tokenizer")
+    if build.settings["evaluate"]:
+        named_by_role[EXAMPLES_FILE] = cache.root / read_json(build.manifest("evaluate"))["files"][0]
+    bad_rows = [path for path in map(cache.bad_rows, build.split_keys) if path.exists()]
+    written_here = [CARD_FILE, META_FILE, *([BAD_ROWS_FILE] if bad_rows else [])]
+    meta["files"] = [*shards, *named_by_content, *named_by_role, *written_here]
+
+    # A killed run's `meta` job may still be at work.
+    with lock(cache.root / "meta" / "publishing.lock"):
+        publication.begin(output, meta["files"])
+        for path, cached in shards.items():
+            publication.link(cached, output / path, meta["shards"][path]["checksum"])
+        for path, cached in (named_by_content | named_by_role).items():
+            publication.copy(cached, output / path)
+        if bad_rows:
+            _concatenate(bad_rows, output / BAD_ROWS_FILE)
+        write_text(output / CARD_FILE, card(meta))
+        write_json(output / META_FILE, meta)
+        publication.finish(output, meta["files"])
+    write_json(build.receipt, {"files": []})
+
+
+def _tokenizer_files(build: Build, under: str) -> dict[str, Path]:
+    folder = build.tokenizer_folder
+    return {f"{under}/{path.relative_to(folder)}": path for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def _concatenate(parts: list[Path], target: Path) -> None:
+    with writing(target) as scratch, scratch.open("wb") as whole:
+        for part in parts:
+            with part.open("rb") as file:
+                shutil.copyfileobj(file, whole)

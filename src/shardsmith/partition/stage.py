@@ -1,0 +1,108 @@
+"""The `partition` job: label every document of every chunk."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shardsmith.cache import Cache
+from shardsmith.counts import add_up
+from shardsmith.errors import UserError
+from shardsmith.files import read_json, write_json, writing
+from shardsmith.fingerprints import name_of_bytes
+from shardsmith.partition.copies import label_copies
+from shardsmith.partition.draws import draws
+from shardsmith.partition.labels import PARTITIONS
+from shardsmith.partition.shares import Thresholds
+
+
+@dataclass
+class Chunk:
+    entry: dict[str, Any]  # its entry in the manifest
+    assigned: str | None
+    labels: np.ndarray  # a view of the whole corpus's labels
+
+
+def run(cache: Cache, threads: int, key: str) -> None:
+    settings = cache.settings(key)
+    partition = settings["partition"]
+    sources = {source["name"]: _gather(cache, source["splits"]) for source in settings["sources"]}
+    entries = [
+        (entry, source["partition"]) for source in settings["sources"] for entry in sources[source["name"]]["chunks"]
+    ]
+    if not entries:
+        read = sum(source["read"] for source in sources.values())
+        raise UserError(
+            f"the sources hold no text ({read:,} records read, all empty or bad): check `path` and `column`"
+        )
+
+    ends = np.cumsum([entry["documents"] for entry, _ in entries])
+    labels = np.empty(ends[-1], np.uint8)
+    chunks = [Chunk(*entry, view) for entry, view in zip(entries, np.split(labels, ends[:-1]), strict=True)]
+    notes = _assign(cache, chunks, partition, settings["requested"])
+
+    # Equal texts draw equal numbers, so only assigned sources and groups can put one text in two partitions.
+    can_leak = partition["group_by"] is not None or len({chunk.assigned for chunk in chunks}) > 1
+    drop_leaks = can_leak and not partition["keep_leaks"]
+    if drop_leaks or settings["dedup"]:
+        names = [chunk.entry["name"] for chunk in chunks]
+        label_copies(labels, lambda: (_read_hashes(cache, name) for name in names), settings["dedup"], drop_leaks)
+
+    for chunk in chunks:
+        chunk.entry["labels"] = _store(cache, chunk.labels)
+    files = cache.relative(*(cache.labels(chunk.entry["labels"]) for chunk in chunks))
+    write_json(cache.manifest("partition", key), {"sources": sources, "notes": notes, "files": files})
+
+
+def _gather(cache: Cache, splits: list[str]) -> dict[str, Any]:
+    manifests = [read_json(cache.manifest("split", split)) for split in splits]
+    return {
+        "read": sum(manifest["read"] for manifest in manifests),
+        "dropped": add_up(manifest["dropped"] for manifest in manifests),
+        "splits": splits,
+        "chunks": [chunk for manifest in manifests for chunk in manifest["chunks"]],
+    }
+
+
+def _assign(cache: Cache, chunks: list[Chunk], partition: dict[str, Any], requested: list[str]) -> list[str]:
+    """Give each document its partition, and return a note for each partition that had to be filled."""
+    hashed = [chunk for chunk in chunks if not chunk.assigned]
+
+    def all_draws() -> Iterator[np.ndarray]:
+        for chunk in hashed:
+            hashes = _read_hashes(cache, chunk.entry["groups"] or chunk.entry["name"])
+            yield draws(hashes, partition["seed"], "partition")
+
+    def apply(thresholds: Thresholds) -> None:
+        for chunk, chunk_draws in zip(hashed, all_draws(), strict=True):
+            chunk.labels[:] = thresholds.label(chunk_draws)
+
+    for chunk in chunks:
+        if chunk.assigned:
+            chunk.labels[:] = PARTITIONS.index(chunk.assigned)
+    thresholds = Thresholds.of_shares(partition["valid"], partition["test"])
+    apply(thresholds)
+
+    notes = []
+    unit = "document" if partition["group_by"] is None else "group"
+    for name in requested:
+        label = PARTITIONS.index(name)
+        if any(label in chunk.labels for chunk in chunks) or (name != "train" and not partition[name]):
+            continue
+        if moved := thresholds.filling(label, thresholds.deciding_draws(all_draws())):
+            apply(thresholds := moved)
+            notes.append(f"Hashing left {name} empty, so it took the {unit} nearest the threshold.")
+    return notes
+
+
+def _read_hashes(cache: Cache, name: str) -> np.ndarray:
+    return np.load(cache.hashes(name))
+
+
+def _store(cache: Cache, labels: np.ndarray) -> str:
+    name = name_of_bytes(labels.data)
+    if not cache.labels(name).exists():
+        with writing(cache.labels(name)) as scratch, scratch.open("wb") as file:
+            np.save(file, labels)
+    return name

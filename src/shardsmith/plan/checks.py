@@ -1,0 +1,28 @@
+"""Faults that can be found without reading the corpus, so that no job runs in vain."""
+
+import sys
+
+from shardsmith.config.model import Config
+from shardsmith.mask.check import check_objective
+from shardsmith.meta.card import CARD_FILE
+from shardsmith.meta.publication import refuse_foreign
+from shardsmith.plan.build import Build
+from shardsmith.tokenizer.vocabulary import Vocabulary
+
+
+def check_before_jobs(build: Build, config: Config) -> None:
+    objective = config.objective
+    for key in sorted(objective.unread_keys() & objective.model_fields_set):
+        print(f"shardsmith: note: objective.{key} has no effect on `{objective.name}`.", file=sys.stderr)
+    refuse_foreign(build.output, [CARD_FILE, "tokenizer/tokenizer.json"])
+    for key in build.split_keys:
+        if not build.cache.manifest("split", key).exists():
+            from shardsmith.split.check import check_task  # loads the readers, which most reruns can do without
+
+            check_task(build.cache.settings(key))
+    if build.manifest("tokenizer").exists():
+        check_tokenizer(build)
+
+
+def check_tokenizer(build: Build) -> None:
+    check_objective(build.config.objective, Vocabulary.load(build.tokenizer_folder))

@@ -1,0 +1,52 @@
+"""Snakemake tracks manifests alone. Remove each one whose files are gone or damaged, so that its job runs again."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from shardsmith.files import read_json
+from shardsmith.fingerprints import checksum
+from shardsmith.meta.published import is_published
+from shardsmith.plan.build import Build
+
+
+def repair(build: Build) -> None:
+    cache = build.cache
+
+    def keep_if_whole(manifests: list[Path]) -> bool:
+        broken = [manifest for manifest in manifests if not _is_whole(cache.root, manifest)]
+        for manifest in broken:
+            manifest.unlink(missing_ok=True)
+        return not broken
+
+    if not keep_if_whole([cache.manifest("split", key) for key in build.split_keys]):
+        build.manifest("partition").unlink(missing_ok=True)
+    keep_if_whole([cache.manifest("tokenizer", key) for key in build.baseline_keys])
+    stages = [stage for stage in ("partition", "tokenizer", "evaluate") if build.settings[stage]]
+    whole = keep_if_whole([build.manifest(stage) for stage in stages])
+    if build.manifest("partition").exists() and build.manifest("tokenizer").exists():
+        whole &= keep_if_whole(build.mask_manifests())
+    if not (whole and is_published(build.output, build.key)):
+        build.receipt.unlink(missing_ok=True)
+
+
+def _is_whole(root: Path, path: Path) -> bool:
+    try:
+        manifest = read_json(path)
+        shards = manifest.get("shards", {})
+        return all((root / file).exists() for file in manifest["files"]) and all(
+            _is_unchanged(path.with_suffix(f".{partition}.arrow"), shard) for partition, shard in shards.items()
+        )
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+def _is_unchanged(path: Path, shard: dict[str, Any]) -> bool:
+    """A published shard is a hard link to this file, so damage to one is damage to both."""
+    status = path.stat()
+    if status.st_size == shard["bytes"] and status.st_mtime_ns == shard["mtime_ns"]:
+        return True
+    if checksum(path) != shard["checksum"]:
+        return False
+    os.utime(path, ns=(status.st_atime_ns, shard["mtime_ns"]))  # so that a copied cache is read only once
+    return True

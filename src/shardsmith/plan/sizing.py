@@ -1,0 +1,86 @@
+"""The threads, memory and time that each job asks for, from measured needs and the size of its input."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+from shardsmith.encode.resources import memory_mb as tokenize_memory_mb
+from shardsmith.mask.resources import memory_mb as mask_memory_mb
+from shardsmith.plan.build import Build
+from shardsmith.split.tasks import memory_mb as split_memory_mb
+
+# In MB of text a minute: a tenth or less of what one core does, since a cluster's disks and cores are shared.
+SLOWEST_RATES = {"split": 200, "partition": 20_000, "tokenize": 60, "mask": 300, "meta": 3000, "export": 300}
+START_UP_MINUTES = 2
+MOST_SPLIT_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Needs:
+    memory_mb: float
+    minutes: float
+    threads: int = 1
+
+
+@dataclass
+class Sizing:
+    build: Build
+    cores: int
+
+    def of(self, stage: str, key: str | None = None, chunk: str | None = None) -> Needs:
+        if chunk:
+            return self._of_chunk(stage, self.build.cache.text(chunk).stat().st_size)
+        if stage == "split":
+            return self._of_split(str(key))
+        if stage == "tokenizer" and (train := self.build.config.tokenizer.train):
+            return Needs(train.memory_mb, minutes=240, threads=self.cores)
+        if stage in SLOWEST_RATES:
+            memory_mb = self._partition_memory_mb() if stage == "partition" else 500 if stage == "meta" else 2000
+            return Needs(memory_mb, _minutes(stage, self._text_bytes))
+        return Needs(1200, minutes=20)
+
+    def _of_split(self, key: str) -> Needs:
+        task = self.build.cache.settings(key)
+        threads = min(self._share_of_cores(task["bytes"]), MOST_SPLIT_THREADS)
+        return Needs(split_memory_mb(task), _minutes("split", task["bytes"]), threads)
+
+    def _of_chunk(self, stage: str, text_bytes: int) -> Needs:
+        if stage == "mask":
+            return Needs(mask_memory_mb(text_bytes), _minutes(stage, text_bytes))
+        threads = max(1, self.cores // len(self.build.chunks))
+        return Needs(tokenize_memory_mb(text_bytes), _minutes(stage, text_bytes), threads)
+
+    def _partition_memory_mb(self) -> float:
+        # The documents are not counted yet. Allow 6 bytes for each, and 100 bytes of text to a document.
+        return 500 + self._text_bytes * 6 / 100 / 1e6
+
+    def _share_of_cores(self, text_bytes: int) -> int:
+        return max(1, round(self.cores * text_bytes / max(1, self._text_bytes)))
+
+    @cached_property
+    def _text_bytes(self) -> int:
+        return sum(self.build.cache.settings(key)["bytes"] for key in self.build.split_keys)
+
+
+def _minutes(stage: str, text_bytes: int) -> float:
+    return START_UP_MINUTES + text_bytes / 1e6 / SLOWEST_RATES[stage]
+
+
+def on_attempt(need: float, attempt: int) -> int:
+    """Each retry asks for twice as much."""
+    return math.ceil(need * 2 ** (attempt - 1))
+
+
+def free_memory_mb() -> int:
+    """What this machine, or the container or allocation around this process, can give to jobs."""
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().rpartition(":")[2].strip().lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no limit at this level
+                limits.append(int((Path("/sys/fs/cgroup") / folder / "memory.max").read_text()))
+    return int(0.9 * min(limits) / 2**20)

@@ -1,0 +1,41 @@
+import sys
+
+from shardsmith.plan.sizing import Sizing, on_attempt
+from shardsmith.plan.run import Run
+
+this_run = Run(workflow.configfiles, workflow.config_settings.config, workflow.is_main_process)
+build = this_run.build
+cache = build.cache
+sizing = Sizing(build, cores=workflow.resource_settings.cores or 1)
+
+JOB = "{sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
+
+
+wildcard_constraints:
+    key="[0-9a-f]+",
+    chunk="[0-9a-f]+",
+    labels="[0-9a-f]+",
+
+
+def manifest(stage, key="{key}"):
+    return str(cache.manifest(stage, key))
+
+
+def log_file(stage, name="{key}"):
+    return str(cache.logs / stage / f"{name}.log")
+
+
+def needs(stage, wildcards):
+    return sizing.of(stage, wildcards.get("key"), wildcards.get("chunk"))
+
+
+def threads_for(stage):
+    return lambda wildcards: needs(stage, wildcards).threads
+
+
+def memory_for(stage):
+    return lambda wildcards, attempt: on_attempt(needs(stage, wildcards).memory_mb, attempt)
+
+
+def minutes_for(stage):
+    return lambda wildcards, attempt: on_attempt(needs(stage, wildcards).minutes, attempt)

@@ -1,0 +1,19 @@
+from shardsmith.plan.sizing import free_memory_mb
+
+if workflow.is_main_process and workflow.nodes is None and "mem_mb" not in workflow.global_resources:
+    workflow.register_resource("mem_mb", free_memory_mb())
+
+
+onstart:
+    this_run.start()
+    if workflow.local_exec:
+        # The limiter protects cluster schedulers, and its timer holds up the end of every run by a second.
+        workflow.scheduler.job_rate_limiter = None
+
+
+onsuccess:
+    print(this_run.summary(), file=sys.stderr)
+
+
+onerror:
+    print(this_run.failures(), file=sys.stderr)

@@ -1,0 +1,14 @@
+checkpoint partition:
+    """Label each document train, valid, test, duplicate or leak."""
+    input:
+        # A name says what a file holds, so here and below its age does not matter.
+        ancient([manifest("split", key) for key in build.split_keys]),
+    output:
+        build.manifest("partition"),
+    log:
+        log_file("partition", build.settings["partition"]),
+    resources:
+        mem_mb=memory_for("partition"),
+        runtime=minutes_for("partition"),
+    shell:
+        JOB + " partition {build.settings[partition]}"

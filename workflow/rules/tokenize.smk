@@ -1,0 +1,18 @@
+rule tokenize:
+    """Turn a chunk's text into bare ids."""
+    input:
+        ancient(str(cache.text("{chunk}"))),
+    output:
+        str(cache.ids("{key}", "{chunk}")),
+    log:
+        log_file("tokenize", "{key}/{chunk}"),
+    group:
+        "chunks"
+    # The longest jobs go first, so that the short `mask` jobs fill the cores at the end.
+    priority: lambda wildcards: cache.text(wildcards.chunk).stat().st_size / 1e9
+    threads: threads_for("tokenize")
+    resources:
+        mem_mb=memory_for("tokenize"),
+        runtime=minutes_for("tokenize"),
+    shell:
+        JOB + " tokenize {wildcards.key} {wildcards.chunk}"
