@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import ArrayLike, DTypeLike
 
-SHORT_ROW = 24  # below this mean length, an index for every value costs less than a copy for every row
+SHORT_ROW = 16  # below this mean length, an index for every value costs less than a copy for every row
 
 
 def ranges(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
@@ -86,8 +86,14 @@ class Ragged:
         return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def take(self, rows: np.ndarray) -> Ragged:
-        # Arrow copies whole rows, where NumPy would need an index for every id.
-        return Ragged.from_arrow(self.to_arrow(large=True).take(_wrap(rows)))
+        import pyarrow as pa
+
+        # Seen as byte strings, rows are copied whole. NumPy, and Arrow's lists, would need an index for every id.
+        width = self.values.itemsize
+        buffers = [None, pa.py_buffer(self.offsets * width), pa.py_buffer(np.ascontiguousarray(self.values))]
+        taken = pa.Array.from_buffers(pa.large_binary(), len(self), buffers).take(_wrap(rows))
+        offsets = np.frombuffer(taken.buffers()[1], np.int64, len(rows) + 1) // width
+        return Ragged(np.frombuffer(taken.buffers()[2] or b"", self.values.dtype, offsets[-1]), offsets)
 
     def sums(self) -> np.ndarray:
         """The sum of each row."""

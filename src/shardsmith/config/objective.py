@@ -39,7 +39,7 @@ class Objective(Section):
     """Pad rows to `length`, and add `attention_mask`."""
     min_tokens: int = Field(0, ge=0)
     """Drop documents with fewer tokens."""
-    max_unknown: float = Field(1, ge=0, le=1)
+    max_unknown: float = Field(1.0, ge=0, le=1)
     """Drop documents in which a larger share of the tokens is unknown."""
     add_bos: bool | None = None
     """Start each row with BOS. By default `causal` does, if the tokenizer has one."""
@@ -56,7 +56,7 @@ class Objective(Section):
     """Of the tokens to predict, the share that becomes a random token. The rest stay as they are."""
     whole_words: bool = False
     """Mask all the tokens of a word together."""
-    mean_span: float = Field(3, ge=1)
+    mean_span: float = Field(3.0, ge=1)
     """The mean length of a masked span."""
     independent: bool = False
     """Mask tokens independently, and ignore `mean_span`. Masked neighbours still share a sentinel."""

@@ -11,7 +11,7 @@ from shardsmith.mask.packing import Layout
 from shardsmith.mask.pieces import Pieces
 from shardsmith.ragged import Ragged
 
-BLOCK_IDS = 2**19  # bounds the memory of a step, and keeps its temporaries in the processor's cache
+BLOCK_IDS = 2**18  # bounds the memory of a step, and keeps its temporaries in the processor's cache
 ROW_COST = 8  # a row's offsets and counts weigh about as much as this many ids
 
 

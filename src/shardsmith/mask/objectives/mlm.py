@@ -31,7 +31,12 @@ class Builder(RowBuilder):
         self.replacements = np.flatnonzero(~self.special.table)
 
     def maskable(self, bodies: Ragged) -> np.ndarray:
-        return bodies.count(np.flatnonzero(self.special.holds(bodies.values))) < bodies.lengths
+        """Special tokens are never masked, so a row of nothing but `[UNK]` could get no label."""
+        maskable = ~self.special.holds(bodies.values[bodies.offsets[:-1]])
+        if not maskable.all():
+            doubtful = bodies.take(np.flatnonzero(~maskable))
+            maskable[~maskable] = Ragged(~self.special.holds(doubtful.values), doubtful.offsets).sums() > 0
+        return maskable
 
     def mask(self, ids: Ragged, rng: np.random.Generator) -> Rows:
         special = self.special.holds(ids.values)

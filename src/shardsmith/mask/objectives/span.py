@@ -78,7 +78,7 @@ class Builder(RowBuilder):
         tokens = ids.lengths - 1
         masked, spans = self._amounts(tokens)
         if self.objective.independent:
-            # This is how many runs independent tokens form. The rare row with more runs than sentinels gets longer ones.
+            # The number of runs that independent tokens form. A row with more runs than sentinels gets longer ones.
             spans = np.minimum(rng.hypergeometric(tokens - masked + 1, masked - 1, masked), len(self.sentinels))
         numbers = ranges(0, spans)
 
