@@ -25,7 +25,7 @@ class Source(Section):
     format: Literal["csv", "tsv", "text", "jsonl", "json", "parquet", "arrow", "hub"] | None = None
     """How to read the files. By default, each file's ending says."""
     header: StrictBool | StrictInt | None = None
-    """CSV: `false` if there is no header, `true` if it is the first row, or its line number. By default, it is found."""
+    """CSV: `false` if there is none, `true` if it is the first row, or its line number. By default, it is found."""
     delimiter: str | None = None
     """CSV: the character between fields. By default, it is found among comma, tab, `;` and `|`."""
     quote: str | None = None

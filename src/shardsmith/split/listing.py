@@ -1,10 +1,14 @@
 """Which files a source's `path` means."""
 
+# Plain `os` calls, because making a `Path` of each of 20,000 files would slow every run.
+# ruff: noqa: PTH112, PTH114, PTH116, PTH207
+
 import glob
 import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +23,25 @@ NOT_DATA = re.compile(r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?met
 
 def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
     """Each file once, in a stable order, with the stamp by which a change to it is noticed."""
+    given = Path(source.path).expanduser()
+    if source.split and source.format != "hub" and not (given / "dataset_dict.json").is_file():
+        raise UserError(
+            f"{source.path} is not a saved `datasets` folder with splits: drop `split`, or set `format: hub`."
+        )
+    excluded = () if given.is_file() else tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)
+    resolve = cache(os.path.realpath)
+    files: dict[str, dict[str, Any]] = {}
     try:
-        files: dict[tuple[int, int], dict[str, Any]] = {}
-        for path in _paths(source, tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)):
-            status = Path(path).stat()
+        for path in _paths(given, source, excluded):
+            # Resolving each folder once, and not each file, keeps this quick for many files.
+            folder, name = os.path.split(path)
+            real = resolve(path) if os.path.islink(path) else f"{resolve(folder)}{os.sep}{name}"
+            if real in files or real.startswith(excluded):
+                continue
+            status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 raise UserError(f"{path} is not an ordinary file. Save its content to one, and name that in `path`.")
-            files.setdefault((status.st_dev, status.st_ino), stamp(path, status))
+            files[real] = stamp(path, status)
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}. Check the source's `path`.") from None
     if not files:
@@ -36,29 +52,14 @@ def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
     return list(files.values())
 
 
-def _paths(source: Source, excluded: tuple[str, ...]) -> Iterator[str]:
-    given = Path(source.path).expanduser()
-    if given.is_file():
-        yield str(given)
-        return
+def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> Iterator[str]:
     # A name that exists is meant as it is, even if it holds `[` or `*`.
-    matches = [str(given)] if given.exists() else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
-    allowed: dict[str, bool] = {}
-    for match in matches:
-        for path in _walk(Path(match), source, excluded) if Path(match).is_dir() else [match]:
-            folder = path.rpartition(os.sep)[0]
-            if folder not in allowed:
-                allowed[folder] = not _is_inside(Path(path).parent, excluded)
-            if allowed[folder]:
-                yield path
-
-
-def _is_inside(folder: Path, excluded: tuple[str, ...]) -> bool:
-    return f"{folder.resolve()}{os.sep}".startswith(excluded)
+    for match in [str(given)] if given.exists() else sorted(glob.glob(str(given), recursive=True)):
+        yield from _walk(Path(match), source, excluded) if os.path.isdir(match) else [match]
 
 
 def _walk(folder: Path, source: Source, excluded: tuple[str, ...], above: tuple[Path, ...] = ()) -> Iterator[str]:
-    if _is_inside(folder, excluded) or folder.resolve() in above:  # a link may lead back up
+    if f"{folder.resolve()}{os.sep}".startswith(excluded) or folder.resolve() in above:  # a link may lead back up
         return
     if (folder / "dataset_dict.json").is_file():
         folder /= choose_split(str(folder), read_json(folder / "dataset_dict.json")["splits"], source.split)

@@ -5,12 +5,14 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from shardsmith.cache import Cache
 from shardsmith.errors import UserError
 from shardsmith.files import write_json, writing
+from shardsmith.split.ahead import ahead
 from shardsmith.split.chunking import cut_chunks
 from shardsmith.split.documents import Documents
 from shardsmith.split.readers import input_files, read_records
@@ -18,18 +20,18 @@ from shardsmith.split.readers.input_file import Batch
 from shardsmith.split.stamps import stamp
 from shardsmith.split.store import files_of, write_chunk
 
-T = TypeVar("T")
+BUNDLE_BYTES = 8 * 2**20
 
 
 def run(cache: Cache, threads: int, key: str) -> None:
     task = cache.settings(key)
     tally: Counter[str] = Counter()
-    with tempfile.TemporaryFile() as bad_rows:
+    with tempfile.TemporaryFile(dir=cache.root) as bad_rows:
         _require_unchanged(task)
-        grouped = task["reader"]["group_by"] is not None
-        documents = (Documents.from_records(batch, task["join"], grouped) for batch in _read(task, tally, bad_rows))
-        chunks = [write_chunk(cache, chunk) for chunk in cut_chunks(documents, task["chunk_bytes"])]
-        _require_unchanged(task)
+        try:
+            chunks = [write_chunk(cache, chunk) for chunk in _chunks(_read(task, tally, bad_rows), task, threads)]
+        finally:  # a file that is being written also looks cut short, and this is the better message
+            _require_unchanged(task)
         files = list(dict.fromkeys(path for chunk in chunks for path in files_of(cache, chunk)))
         if tally["bad_row"]:
             bad_rows.seek(0)
@@ -46,6 +48,28 @@ def run(cache: Cache, threads: int, key: str) -> None:
         "files": cache.relative(*files),
     }
     write_json(cache.manifest("split", key), manifest)
+
+
+def _chunks(batches: Iterator[Batch], task: dict[str, Any], threads: int) -> Iterator[Documents]:
+    """A second thread parses while the first hashes and writes; a third takes over the hashing."""
+    if threads > 1:
+        batches = chain.from_iterable(ahead(_bundles(batches), 3))
+    grouped = task["reader"]["group_by"] is not None
+    documents = (Documents.from_records(batch, task["join"], grouped) for batch in batches)
+    chunks = cut_chunks(documents, task["chunk_bytes"])
+    return ahead(chunks, 1) if threads > 2 else chunks
+
+
+def _bundles(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
+    """Batches differ widely in size, and what is read ahead must be bounded in bytes."""
+    bundle, size = [], 0
+    for batch in batches:
+        bundle.append(batch)
+        size += sum(column.get_total_buffer_size() for column in batch)
+        if size >= BUNDLE_BYTES:
+            yield bundle
+            bundle, size = [], 0
+    yield bundle
 
 
 def _read(task: dict[str, Any], tally: Counter[str], bad_rows: IO[bytes]) -> Iterator[Batch]:

@@ -28,9 +28,8 @@ def write_chunk(cache: Cache, chunk: Documents) -> dict[str, Any]:
     if not cache.text(name).exists():
         # One array, so that the file does not depend on the blocks in which its documents were read.
         batch = pa.RecordBatch.from_arrays([pa.concat_arrays(chunk.texts.chunks)], ["text"])
-        with writing(cache.text(name)) as scratch, pa.OSFile(str(scratch), "w") as file:
-            with pa.ipc.new_file(file, batch.schema) as writer:
-                writer.write_batch(batch)
+        with writing(cache.text(name)) as scratch, pa.ipc.new_file(str(scratch), batch.schema) as writer:
+            writer.write_batch(batch)
     groups = None if chunk.groups is None else _write_hashes(cache, chunk.groups)
     return {"name": name, "documents": len(chunk), "bytes": int(chunk.lengths.sum()), "groups": groups}
 

@@ -28,6 +28,10 @@ def to_ragged(texts: pa.Array) -> Ragged:
     return Ragged(np.frombuffer(values or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0])
 
 
+def to_bytes(texts: pa.Array) -> list[bytes]:
+    return texts.view(pa.large_binary()).to_pylist()
+
+
 def take(texts: pa.Array, rows: np.ndarray) -> pa.Array:
     return texts.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
 
@@ -40,15 +44,20 @@ def cut(data: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> Ragged:
     return to_ragged(take(from_ragged(Ragged(data, edges)), np.arange(0, len(edges), 2)))
 
 
-def is_utf8(data: bytes | np.ndarray) -> bool:
+def all_utf8(texts: pa.Array) -> bool:
     try:
-        from_ragged(Ragged.from_lengths(np.frombuffer(data, np.uint8), [len(data)])).validate(full=True)
+        texts.validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
 
 
+def is_utf8(data: bytes | np.ndarray) -> bool:
+    """As `bytes.decode` would tell, with no copy and no hold on the interpreter's lock."""
+    return all_utf8(from_ragged(Ragged(np.frombuffer(data, np.uint8), np.array([0, len(data)]))))
+
+
 def hash_each(texts: pa.Array) -> np.ndarray:
     """The XXH3-128 digest of each text, as a row of two uint64."""
-    digests = b"".join(map(xxhash.xxh3_128_digest, texts.view(pa.large_binary()).to_pylist()))
+    digests = b"".join(map(xxhash.xxh3_128_digest, to_bytes(texts)))
     return np.frombuffer(digests, "<u8").reshape(-1, 2)

@@ -18,6 +18,7 @@ from shardsmith.split.readers import input_file
 from shardsmith.split.readers.input_file import InputFile
 
 HEAD_BYTES = 2**20
+MAX_GROWTH = 2**23  # so that a block grown for one long record does not take in millions of short ones
 # UTF-16 of English text is also valid UTF-8, with a NUL beside every letter.
 WIDE_TEXT = re.compile(rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|([^\0]\0){4}|(\0[^\0]){4}|([^\0]\0\0\0){2}")
 
@@ -29,7 +30,9 @@ class Blocks:
     """
 
     def __init__(self, file: InputFile, read: Callable[[int], bytes]) -> None:
-        self.head = read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)  # enough to tell a dialect by
+        head = read(HEAD_BYTES)
+        self.head = head.removeprefix(codecs.BOM_UTF8)  # enough to tell a dialect by
+        self.is_blank = len(head) < HEAD_BYTES and not self.head.strip(b"\r\n")
         self.newline = b"\r" if b"\r" in self.head and b"\n" not in self.head else b"\n"
         self.line = 1  # on which the block starts
         self.is_last = False
@@ -41,7 +44,7 @@ class Blocks:
 
     def __iter__(self) -> Iterator[bytes]:
         size = input_file.BLOCK_BYTES
-        while block := self._peek(size):
+        while block := self.peek(size):
             start = self._start
             yield block
             if self._start > start:
@@ -49,14 +52,15 @@ class Blocks:
             elif size > input_file.MAX_RECORD_BYTES:
                 raise self._file.too_long(self.line, self.hint_if_too_long)
             else:
-                size = min(2 * size, input_file.MAX_RECORD_BYTES + 1)
+                size = min(2 * size, size + MAX_GROWTH, input_file.MAX_RECORD_BYTES + 1)
 
     def consume(self, count: int) -> None:
         consumed = np.frombuffer(self._buffer, np.uint8, count, self._start)
         self.line += int(np.count_nonzero(consumed == self.newline[0]))
         self._start += count
 
-    def _peek(self, size: int) -> bytes:
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes. If the file has fewer, `is_last` becomes true."""
         while (missing := self._start + size - len(self._buffer)) > 0 and (more := self._read(missing)):
             self._buffer, self._start = self._buffer[self._start :] + more, 0
         self.is_last = missing > 0

@@ -30,7 +30,8 @@ def parse_block(block: bytes, dialect: Dialect, width: int, positions: list[int]
         return None
 
     starts = np.concatenate([[0], stops[:-1] + 1])
-    stops[record_ends] -= (data[stops[record_ends] - 1] == CR) & (stops[record_ends] > starts[record_ends])
+    for _ in range(2):  # as many CRs as `Dialect` allows before LF
+        stops[record_ends] -= (data[stops[record_ends] - 1] == CR) & (stops[record_ends] > starts[record_ends])
     widths = np.diff(record_ends, prepend=-1)
     if (irregular := record_ends[widths != width]).size:
         if (widths[widths != width] > 1).any() or (stops[irregular] > starts[irregular]).any():

@@ -1,15 +1,18 @@
 """Find a table's delimiter and header, from where the named columns appear."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from shardsmith.errors import UserError
 from shardsmith.split import strings
-from shardsmith.split.readers.blocks import Blocks
+from shardsmith.split.readers.blocks import HEAD_BYTES, Blocks
 from shardsmith.split.readers.csv_record import BadQuote, Dialect, Unfinished
-from shardsmith.split.readers.input_file import InputFile, matching
+from shardsmith.split.readers.input_file import MAX_RECORD_BYTES, InputFile, matching
 
 ROWS_SEARCHED = 30
+NAME_BYTES = 500  # no longer cell is a name
 SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t|]*(\r\n|\n|\r)', re.IGNORECASE)  # as Excel reads it
 
 
@@ -32,6 +35,9 @@ class _Row:
         """Its width without the empty cells at its end."""
         return max((position + 1 for position, cell in enumerate(self.cells) if cell.strip()), default=0)
 
+    def holds(self, names: list[str]) -> bool:
+        return all(matching(self.cells, name) for name in names)
+
 
 def find_layout(file: InputFile, blocks: Blocks) -> Layout:
     names = [column for column in file.columns if isinstance(column, str)]
@@ -41,21 +47,19 @@ def find_layout(file: InputFile, blocks: Blocks) -> Layout:
         raise UserError(f"{file.path}: with `header: false`, give the column {named[0]!r} by its position from 0.")
 
     dialects, start = _candidates(file, blocks)
-    tables = {dialect: _first_rows(blocks, start, dialect) for dialect in dialects}
-    if names:
-        dialect, header = _header_with(names, file, tables)
-    else:
-        dialect = _most_regular(tables)
-        header = _first_row(tables[dialect])
-    if header is None or (names and not all(matching(header.cells, name) for name in names)):
+    dialect = dialects[0]
+    header = next(_rows(blocks, start, dialect), None)
+    if not (names and header and header.filled > 1 and header.holds(names)):  # else the usual case: no need to search
+        tables = {dialect: list(islice(_rows(blocks, start, dialect), ROWS_SEARCHED)) for dialect in dialects}
+        dialect, header = _header_with(names, file, tables) or _most_regular(tables)
+    if header is None or not header.holds(names):
         if not strings.is_utf8(blocks.head[: header.stop if header else 0]):
             raise UserError(f"{file.path} is not UTF-8. Set `encoding` (such as cp1252, latin-1 or utf-16).")
         cells = header.cells if header else []
         missing = next(column for column in file.columns if not matching(cells, column))
         raise file.column_error(missing, cells, "is missing", ", or else `delimiter`, `quote` or the line of `header`")
-    return Layout(
-        dialect, len(header.cells), file.positions(header.cells), header.start if file.header is False else header.stop
-    )
+    start = start if file.header is False else header.stop
+    return Layout(dialect, len(header.cells), file.positions(header.cells), start)
 
 
 def _candidates(file: InputFile, blocks: Blocks) -> tuple[list[Dialect], int]:
@@ -75,36 +79,36 @@ def _candidates(file: InputFile, blocks: Blocks) -> tuple[list[Dialect], int]:
     return [Dialect(delimiter, quote, newline) for delimiter in delimiters], start
 
 
-def _first_rows(blocks: Blocks, start: int, dialect: Dialect) -> list[_Row]:
-    rows: list[_Row] = []
-    while start < len(blocks.head) and len(rows) < ROWS_SEARCHED:
+def _rows(blocks: Blocks, start: int, dialect: Dialect) -> Iterator[_Row]:
+    """The rows in the file's head, and the first row however long it is."""
+    head, first = blocks.peek(HEAD_BYTES), start
+    while start < len(head):
         try:
-            fields, stop = dialect.parse(blocks.head, start, is_last=True)
-        except (BadQuote, Unfinished):
-            break
-        rows.append(_Row([field[:200].decode(errors="replace") for field in fields], start, stop))
-        start = stop
-    return rows
+            try:
+                fields, stop = dialect.parse(head, start, blocks.is_last)
+            except BadQuote:  # it is reported when the records are read
+                fields, stop = replace(dialect, quote=b"").parse(head, start, is_last=True)
+        except Unfinished:
+            if start > first or len(head) > MAX_RECORD_BYTES:
+                return
+            head = blocks.peek(2 * len(head))
+        else:
+            yield _Row([field[:NAME_BYTES].decode(errors="replace") for field in fields], start, stop)
+            start = stop
 
 
-def _first_row(rows: list[_Row]) -> _Row | None:
-    return next((row for row in rows if row.filled), None)
-
-
-def _header_with(names: list[str], file: InputFile, tables: dict[Dialect, list[_Row]]) -> tuple[Dialect, _Row | None]:
-    """The row that holds all the names; failing that, the row that looks most like a header."""
+def _header_with(names: list[str], file: InputFile, tables: dict[Dialect, list[_Row]]) -> tuple[Dialect, _Row] | None:
+    """The row that holds all the names and has only titles above it. Of several, the likeliest."""
     found = []
     for rank, (dialect, rows) in enumerate(tables.items()):
         for number, row in enumerate(rows):
-            if all(matching(row.cells, name) for name in names):
-                above = [other for other in rows[:number] if other.filled]
-                if not above or (file.header is None and _are_titles(above, rows[number - 1], row, rank)):
-                    is_table = len(row.cells) > 1 and all(len(r.cells) == len(row.cells) for r in rows[number:][:2])
-                    found.append(((not is_table, row.start, -len(row.cells), rank), dialect, row))
-    if found:
-        return min(found, key=lambda entry: entry[0])[1:]
-    dialect = _most_regular(tables)
-    return dialect, _first_row(tables[dialect])
+            if not (names and row.holds(names)):
+                continue
+            above = [other for other in rows[:number] if other.filled]
+            if not above or (file.header is None and _are_titles(above, rows[number - 1], row, rank)):
+                is_table = len(row.cells) > 1 and all(len(below.cells) == len(row.cells) for below in rows[number:][:2])
+                found.append(((not is_table, row.start, -len(row.cells), rank), dialect, row))
+    return min(found, key=lambda entry: entry[0])[1:] if found else None
 
 
 def _are_titles(above: list[_Row], previous: _Row, header: _Row, rank: int) -> bool:
@@ -114,10 +118,13 @@ def _are_titles(above: list[_Row], previous: _Row, header: _Row, rank: int) -> b
     return all(row.filled < header.filled for row in above)
 
 
-def _most_regular(tables: dict[Dialect, list[_Row]]) -> Dialect:
-    """The first dialect that gives every row the same several fields, or else the likeliest."""
-    for dialect, rows in tables.items():
-        widths = {len(row.cells) for row in rows if row.filled}
-        if len(widths) == 1 and widths != {1}:
-            return dialect
-    return next(iter(tables))
+def _most_regular(tables: dict[Dialect, list[_Row]]) -> tuple[Dialect, _Row | None]:
+    """The first dialect that gives most rows the same several fields, or else the likeliest; and its first row."""
+    dialect = next(filter(lambda dialect: _is_regular(tables[dialect]), tables), next(iter(tables)))
+    rows = tables[dialect]
+    return dialect, next((row for row in rows if row.filled), rows[0] if rows else None)
+
+
+def _is_regular(rows: list[_Row]) -> bool:
+    widths = [len(row.cells) for row in rows if row.filled or len(row.cells) > 1]
+    return bool(widths) and widths[0] > 1 and widths.count(widths[0]) > len(widths) / 2

@@ -23,8 +23,9 @@ class Dialect:
 
     @cached_property
     def _field_end(self) -> re.Pattern[bytes]:
-        newline = rb"\r?\n" if self.newline == b"\n" else rb"\r"
-        return re.compile(re.escape(self.delimiter) + b"|" + newline + rb"|\r?\Z")
+        # CR CR LF is what Python's `csv` leaves on Windows in a file opened as text.
+        newline = rb"\r\r\n|\r\n|\n" if self.newline == b"\n" else rb"\r"
+        return re.compile(re.escape(self.delimiter) + b"|" + newline + rb"|\r{0,2}\Z")
 
     def parse(self, block: bytes, start: int, is_last: bool) -> tuple[list[bytes], int]:
         """The fields of the record at `start`, and where the next one starts."""

@@ -15,7 +15,7 @@ QUOTE_CURE = "If quotes in this file are ordinary text, set `quote: none`"
 
 def read(file: InputFile) -> Iterator[Batch]:
     with open_blocks(file) as blocks:
-        if not blocks.head.strip():
+        if blocks.is_blank:
             return
         layout = find_layout(file, blocks)
         blocks.newline = layout.dialect.newline

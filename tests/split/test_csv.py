@@ -1,0 +1,114 @@
+import pytest
+from support.splitting import csv_bytes
+
+from shardsmith.errors import UserError
+
+TEXTS = ["plain", 'a, b; "c" | d', "two\nlines", "é"]
+
+
+def test_every_cell_is_text(read):
+    cells = ["null", "NA", "nan", "007", "1e5", "true", " padded "]
+    assert read("a.csv", "\n".join(["text", *cells])).texts == cells
+
+
+def test_a_quote_inside_an_unquoted_field_is_text(read):
+    assert read("a.csv", 'id,text\n1,a 5" disk\n2,a 3" disk\n').texts == ['a 5" disk', 'a 3" disk']
+
+
+@pytest.mark.parametrize("rest", ["2\tplain\n", '2\tplain\n3\tsix foot 2"\n', '2\t"quoted" words\n'])
+def test_a_stray_quote_in_tsv_never_merges_records(read, rest):
+    content = 'id\ttext\n0\tfirst\n1\t"never closed\n' + rest
+    with pytest.raises(UserError, match=r"a\.tsv, line 3: .*`quote: none`"):
+        read("a.tsv", content)
+    assert read("a.tsv", content, quote="none").texts == [line.split("\t")[1] for line in content.splitlines()[1:]]
+
+
+def test_stray_quotes_in_a_single_column_tsv_are_refused_unless_quote_is_set(read):
+    content = 'text\n"one\ntwo"\n'
+    with pytest.raises(UserError, match=r"line 2: .*`quote"):
+        read("a.tsv", content, bad_rows="skip")
+    assert read("a.tsv", content, quote='"').texts == ["one\ntwo"]
+
+
+def test_a_quote_left_open_is_named_where_it_opens(read):
+    content = 'id,text\n1,"two\nlines"\n"2\n","open\n3,c\n'
+    with pytest.raises(UserError, match="line 5: a quote opens here and is never closed"):
+        read("a.csv", content)
+    assert read("a.csv", content, bad_rows="skip").texts == ["two\nlines", "c"]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("above", ["", "\ufeff", "sep=D\n", "Reviews, 2020\n\n", "Text\nExportedDtodayD\nDD\n\n"])
+def test_tables_as_people_save_them(read, delimiter, newline, above):
+    rows = [["id", " Text ", "x"], *([number, text, ""] for number, text in enumerate(TEXTS))]
+    lines = [csv_bytes([row], delimiter=delimiter).decode()[:-2] for row in rows]
+    above = above.replace("D", delimiter).replace("\n", newline)
+    result = read("a.csv", above + newline.join([*lines[:3], "", *lines[3:], "", ""]))
+    assert (result.texts, result.manifests[0]["read"]) == (TEXTS, len(TEXTS))
+
+
+def test_every_choice_can_be_set_by_hand(read):
+    content = "text:wrong\nid:text\n1:'it''s: so'\n"
+    assert read("a.dat", content, format="csv", delimiter=":", quote="'", header=2).texts == ["it's: so"]
+
+
+def test_a_column_by_position(read):
+    assert read("a.csv", "1;first\n2;second\n", column=1, header=False).texts == ["first", "second"]
+    assert read("a.csv", "1;first\n2;second\n", column=1, header=True).texts == ["second"]
+    with pytest.raises(UserError, match="needs `header"):
+        read("a.csv", "1;first\n", column=1)
+    with pytest.raises(UserError, match="by its position"):
+        read("a.csv", "1;first\n", header=False)
+
+
+def test_a_first_record_longer_than_the_head_sets_the_width(read):
+    long = "a, b, c\n" * 200_000
+    assert read("a.csv", csv_bytes([[long, 1], ["short", 2]]), column=0, header=False).texts == [long, "short"]
+
+
+def test_too_many_or_too_few_fields(read):
+    content = 'id,text\n1,"a\nb"\n2,c,d\n3\n4,e\n'
+    with pytest.raises(UserError, match=r"a\.csv, line 4: .*3 fields where 2.*`bad_rows: skip`"):
+        read("a.csv", content)
+    result = read("a.csv", content, bad_rows="skip")
+    assert result.texts == ["a\nb", "e"]
+    assert [(row["file"][-5:], row["line"]) for row in result.bad_rows] == [("a.csv", 4), ("a.csv", 5)]
+    assert (result.manifests[0]["read"], result.manifests[0]["dropped"]) == (4, {"bad_row": 2})
+    assert f"split/{result.keys[0]}.bad_rows.jsonl" in result.manifests[0]["files"]
+
+
+def test_a_comma_in_a_single_column_is_not_cut_off(read):
+    with pytest.raises(UserError, match=r"line 3: .*2 fields where 1"):
+        read("a.csv", "text\nfine\nwell, then\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id;body\n1;a\n", "is missing. Columns found: 'id', 'body'"),
+        ("id,kind,body\n1,image,a\n2,text,b\n3,text,c\n", "is missing. Columns found: 'id', 'kind', 'body'"),
+        ("word\nfirst\ntext\nlast\n", "is missing. Columns found: 'word'"),
+        ('id,body\n1,"a\n\ntext\nb"\n', "is missing. Columns found: 'id', 'body'"),
+        ("text,text\na,b\n", "is ambiguous. Columns found: 'text', 'text'"),
+        ("Text,TEXT\na,b\n", "is ambiguous. Columns found: 'Text', 'TEXT'"),
+    ],
+)
+def test_a_missing_or_ambiguous_column_lists_those_found(read, content, message):
+    with pytest.raises(UserError, match=message):
+        read("a.csv", content, bad_rows="skip")
+
+
+def test_the_exact_name_wins(read):
+    assert read("a.csv", "Text,text\na,b\n").texts == ["b"]
+
+
+def test_empty_texts_are_counted(read):
+    for content in ('id,text\n1,\n2,a\n\n3,""\n', 'text\n\na\n""\n'):
+        result = read("a.csv", content)
+        assert (result.texts, result.manifests[0]["dropped"]) == (["a"], {"empty": 2})
+
+
+def test_columns_are_joined_without_the_empty_ones(read):
+    result = read("a.csv", "body,title\nb,t\n,t\nb,\n,\n", column=["title", "body"], join=": ")
+    assert (result.texts, result.manifests[0]["dropped"]) == (["t: b", "t", "b"], {"empty": 1})

@@ -1,0 +1,139 @@
+"""Which files a source means, how they are shared out, and the check before the jobs."""
+
+import os
+import subprocess
+import sys
+
+import pydantic
+import pytest
+from support.splitting import file_bytes, split
+
+from shardsmith.cache import Cache
+from shardsmith.config.source import Source
+from shardsmith.errors import UserError
+from shardsmith.split import stage
+from shardsmith.split.check import check_task
+from shardsmith.split.tasks import plan_splits
+
+
+def save(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content, encoding="utf-8")
+
+
+def plan(path, chunk_bytes=10**6, exclude=(), **settings):
+    return plan_splits(Source(path=str(path), **settings), chunk_bytes, None, exclude)
+
+
+def test_a_folder_means_its_data_files_in_any_format(tmp_path):
+    others = dict.fromkeys(["README.md", "_SUCCESS", ".hidden/a.txt", "cache/a.txt"], "not data")
+    save(tmp_path, {"a.txt": "one", "b/c.CSV": "text\ntwo", "b/d.jsonl": '{"text": "three"}', **others})
+    (tmp_path / "b/loop").symlink_to(tmp_path)
+    assert split(tmp_path, tmp_path / "cache").texts == ["one", "two", "three"]
+
+
+def test_a_file_of_unknown_format_is_not_passed_over(tmp_path):
+    save(tmp_path, {"a.txt": "one", "b.dat": "two"})
+    with pytest.raises(UserError, match=r"b\.dat: .*`format`"):
+        plan(tmp_path)
+
+
+def test_a_file_matched_twice_is_read_once(tmp_path):
+    save(tmp_path, {"a/b/c.txt": "one", "cache/d.txt": "not data"})
+    (tmp_path / "a/link.txt").symlink_to(tmp_path / "a/b/c.txt")
+    assert split(tmp_path / "**", tmp_path / "cache").texts == ["one"]
+
+
+@pytest.mark.parametrize("path", ["*.csv", "missing.csv", "."])
+def test_no_file_is_an_error(tmp_path, path):
+    with pytest.raises(UserError, match="No file matches"):
+        plan(tmp_path / path)
+
+
+def test_split_is_not_ignored_where_it_means_nothing(tmp_path):
+    save(tmp_path, {"train.txt": "a", "test.txt": "b"})
+    with pytest.raises(UserError, match="`split`"):
+        plan(tmp_path, split="train")
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "arrow"])
+def test_awkward_names(tmp_path, format):
+    path = tmp_path / "it's {a} $b" / f'"é" [1] *.{format}'
+    path.parent.mkdir()
+    path.write_bytes(file_bytes(["one"], format))
+    for given in path, path.parent, path.parent / "*":
+        assert split(given, tmp_path / "ca{c}he $é").texts == ["one"]
+
+
+def test_files_without_records_are_counted(tmp_path):
+    empty = dict.fromkeys(["b.csv", "b.txt", "b.json", "b.jsonl", "b.parquet", "b.arrow"], "")
+    save(tmp_path, {"a.csv": "id,text\n", "c.csv": "id,text\n1,one", **empty})
+    result = split(tmp_path, tmp_path / "cache")
+    assert (result.texts, result.manifests[0]["empty_files"]) == (["one"], 7)
+
+
+def test_many_small_files_make_few_jobs_and_a_new_one_changes_only_its_chunk(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path, {f"data/{number % 10}/{number}.txt": f"{number:0200}" for number in range(2000)})
+    before = split("data", tmp_path / "cache", chunk_bytes=80_000)
+    assert len(before.keys) == len(before.chunks) == 8 and len(set(before.texts)) == 2000
+    save(tmp_path, {"data/0/new.txt": "new"})
+    after = split("data", tmp_path / "cache", chunk_bytes=80_000)
+    assert len(set(after.keys) - set(before.keys)) == len(set(after.names) - set(before.names)) == 1
+
+
+def test_a_task_holds_only_what_determines_its_result(tmp_path):
+    save(tmp_path, {"a.csv": "text\none"})
+    assert plan(tmp_path) == plan(tmp_path, name="other", weight=2, partition="test") != plan(tmp_path, quote="'")
+
+
+def test_an_edit_that_keeps_size_and_mtime_is_noticed_and_stops_a_planned_job(tmp_path):
+    path, cache = tmp_path / "a.csv", Cache(tmp_path / "cache")
+    path.write_text("text\none")
+    [task] = plan(path)
+    while path.stat().st_ctime_ns == task["files"][0]["ctime"]:  # the file system's clock is coarse
+        path.write_text("text\ntwo")
+        os.utime(path, ns=(0, task["files"][0]["mtime"]))
+    assert plan(path) != [task]
+    with pytest.raises(UserError, match=r"a\.csv changed during the run\. Run again"):
+        stage.run(cache, 1, cache.freeze("split", **task))
+
+
+def test_a_file_that_changes_while_it_is_read_leaves_no_manifest(tmp_path, monkeypatch):
+    path, write_chunk = tmp_path / "a.txt", stage.write_chunk
+    path.write_text("one")
+    monkeypatch.setattr(stage, "write_chunk", lambda *given: path.write_text("longer") and write_chunk(*given))
+    with pytest.raises(UserError, match="changed during the run"):
+        split(path, tmp_path / "cache")
+    assert not list(tmp_path.glob("cache/split/*"))
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "json", "parquet", "arrow"])
+def test_the_check_finds_a_wrong_column(tmp_path, format):
+    (tmp_path / f"a.{format}").write_bytes(file_bytes(["one"], format))
+    check_task(*plan(tmp_path))
+    with pytest.raises(UserError, match=r"'body'.*'id', 'text'"):
+        check_task(*plan(tmp_path, column="body"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"column": []},
+        {"column": -1},
+        {"header": 0},
+        {"delimiter": "::"},
+        {"delimiter": '"'},
+        {"encoding": "klingon"},
+        {"config": "en"},
+    ],
+)
+def test_settings_that_cannot_work_are_refused(settings):
+    with pytest.raises(pydantic.ValidationError):
+        Source(path="a.csv", **settings)
+
+
+def test_planning_imports_nothing_heavy():
+    code = "import sys, shardsmith.split.tasks; assert not {'pyarrow', 'numpy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
