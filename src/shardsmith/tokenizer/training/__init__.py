@@ -1,6 +1,5 @@
 """Train a tokenizer: draw a sample, count its words, learn a vocabulary, and fit model configs to it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from shardsmith.errors import UserError
 from shardsmith.tokenizer.training.learners import Layout
 from shardsmith.tokenizer.training.presets import PRESETS
 from shardsmith.tokenizer.training.sample import Portion, draw_sample
-from shardsmith.tokenizer.training.words import commonest, count_words
+from shardsmith.tokenizer.training.words import Texts, commonest
 
 
 def train(cache: Cache, threads: int, settings: dict[str, Any]) -> tuple[Any, dict[str, str], dict[str, Any]]:
@@ -45,13 +44,13 @@ def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, di
     tokenizer = preset.pipeline(training.cased)
     sizes = dict.fromkeys(sample, 0)
 
-    def texts() -> Iterator[tuple[pa.LargeStringArray, int]]:
+    def texts() -> Texts:
         for name, portion in sample.items():
             for array, times in portion.texts():
                 sizes[name] += pc.sum(pc.binary_length(array), min_count=0).as_py() * times
                 yield array, times
 
-    words = count_words(texts(), tokenizer)
+    words = preset.count(texts(), tokenizer)
     if not words:
         raise UserError("the sample holds no words: check `sources`, or raise `tokenizer.train.max_mb`")
     distinct, notes = len(words), []

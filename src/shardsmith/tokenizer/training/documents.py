@@ -37,14 +37,14 @@ class StoredSource:
             yield documents
 
     def texts(self, documents: np.ndarray) -> Iterator[pa.LargeStringArray]:
-        """The text of these documents, in the source's order and a part at a time."""
+        """The text of these documents, in the source's order and a chunk at a time."""
         documents = documents[np.argsort(documents["chunk"])]
         numbers, starts = np.unique(documents["chunk"], return_index=True)
         for number, positions in zip(numbers, np.split(documents["position"], starts[1:]), strict=False):
             text = self._text(number)
             chosen = np.zeros(len(text), bool)
             chosen[positions] = True
-            yield from text.filter(chosen).chunks
+            yield text.filter(chosen).combine_chunks()
 
     def _text(self, number: int) -> pa.ChunkedArray:
         return read_text(self.cache.text(self.chunks[number]["name"]))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import string
 from collections import Counter
 from collections.abc import Iterator
@@ -12,9 +13,11 @@ import sentencepiece
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from shardsmith.errors import UserError
+from shardsmith.tokenizer.training.words import Words
 
 # Known even where the sample lacks them. Not capitals, since an uncased vocabulary has no use for them.
 BASIC_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation
+PARALLELISM = "TOKENIZERS_PARALLELISM"
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,13 @@ class Layout:
         return {token: number for number, token in enumerate([*self.first, *learned, *self.last])}
 
 
-def learn_bpe(words: dict[str, int], layout: Layout) -> models.Model:
+def learn_bpe(words: Words, layout: Layout) -> models.Model:
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     learned, merges = _merge(words, vocab_size=layout.room, initial_alphabet=alphabet)
     return models.BPE(layout.ids(learned), merges)
 
 
-def learn_wordpiece(words: dict[str, int], layout: Layout) -> models.Model:
+def learn_wordpiece(words: Words, layout: Layout) -> models.Model:
     # A character can take two entries, with and without ##.
     alphabet, words = _limit_alphabet(words, layout.room // 3)
     inner = set(string.ascii_lowercase + string.digits).union(*(word[1:] for word in words))
@@ -55,7 +58,7 @@ def learn_wordpiece(words: dict[str, int], layout: Layout) -> models.Model:
     return models.WordPiece(layout.ids(learned), unk_token=layout.unknown)
 
 
-def learn_unigram(words: dict[str, int], layout: Layout) -> models.Model:
+def learn_unigram(words: Words, layout: Layout) -> models.Model:
     """With SentencePiece on one thread: `tokenizers` adds up floats in hash order, so no two of its runs agree."""
     alphabet, words = _limit_alphabet(words, layout.room * 2 // 3)
     saved = io.BytesIO()
@@ -80,7 +83,7 @@ def learn_unigram(words: dict[str, int], layout: Layout) -> models.Model:
     return models.Unigram([(token, scores.get(token, 0.0)) for token in tokens], tokens.index(str(layout.unknown)))
 
 
-def _limit_alphabet(words: dict[str, int], size: int) -> tuple[list[str], dict[str, int]]:
+def _limit_alphabet(words: Words, size: int) -> tuple[list[str], Words]:
     """The commonest characters, and the words that they can spell."""
     counts: Counter[str] = Counter()
     for word, count in words.items():
@@ -91,16 +94,26 @@ def _limit_alphabet(words: dict[str, int], size: int) -> tuple[list[str], dict[s
     return sorted(alphabet), {word: count for word, count in words.items() if alphabet.issuperset(word)}
 
 
-def _merge(words: dict[str, int], **options: Any) -> tuple[list[str], list[tuple[str, str]]]:
+def _merge(words: Words, **options: Any) -> tuple[list[str], list[tuple[str, str]]]:
     """The tokens, by id, and the merges that the BPE trainer finds."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(" ")
-    tokenizer.train_from_iterator(_repeat(words), trainers.BpeTrainer(show_progress=False, **options))
+
+    def lines() -> Iterator[str]:
+        yield from _repeat(words)
+        # Threads speed up reading. But most merges touch a few words, and handing those over costs more than the work.
+        os.environ[PARALLELISM] = "false"
+
+    before = os.environ.setdefault(PARALLELISM, "true")
+    try:
+        tokenizer.train_from_iterator(lines(), trainers.BpeTrainer(show_progress=False, **options))
+    finally:
+        os.environ[PARALLELISM] = before
     model = json.loads(tokenizer.to_str())["model"]
     return sorted(model["vocab"], key=model["vocab"].get), [(left, right) for left, right in model["merges"]]
 
 
-def _repeat(words: dict[str, int], per_line: int = 1000) -> Iterator[str]:
+def _repeat(words: Words, per_line: int = 1000) -> Iterator[str]:
     """Lines that hold each word as often as it occurs, since the trainer takes no counts."""
     line, length = [], 0
     for word, count in words.items():

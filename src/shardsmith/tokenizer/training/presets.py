@@ -1,18 +1,25 @@
 """The kinds of tokenizer that can be trained. A new one is an entry here, and its defaults in config/training.py."""
 
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from shardsmith.tokenizer.training.learners import Layout, learn_bpe, learn_unigram, learn_wordpiece
+from shardsmith.tokenizer.training.words import Texts, Words, count_gpt_words, count_words
+
+# Not the form feed or the vertical tab: BERT's normalizer deletes those, and so joins the words around them.
+SPACES = " \t\n\r"
 
 
 @dataclass(frozen=True)
 class Preset:
     pipeline: Callable[[bool], Tokenizer]  # all but the model, cased or not
-    learn: Callable[[dict[str, int], Layout], models.Model]
+    count: Callable[[Texts, Tokenizer], Words]
+    learn: Callable[[Words, Layout], models.Model]
     roles: dict[str, str]  # the special tokens, which take the first ids in this order
     model_configs: dict[str, dict[str, Any]]
     inputs: tuple[str, ...] = ("input_ids", "attention_mask")
@@ -69,18 +76,21 @@ LARGE_ENCODER = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_he
 PRESETS = {
     "roberta": Preset(
         _roberta,
+        partial(count_words, breaks=SPACES + string.punctuation),
         learn_bpe,
         {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>", "mask": "<mask>", "cls": "<s>", "sep": "</s>"},
         _sizes({"model_type": "roberta", "type_vocab_size": 1, "layer_norm_eps": 1e-5}, LARGE_ENCODER),
     ),
     "gpt": Preset(
         _gpt,
+        lambda texts, _: count_gpt_words(texts),
         learn_bpe,
         {"eos": "<|endoftext|>", "bos": "<|endoftext|>", "pad": "<|pad|>"},
         _sizes({"model_type": "gpt2"}, {"n_embd": 1280, "n_layer": 36, "n_head": 20}),
     ),
     "bert": Preset(
         _bert,
+        partial(count_words, breaks=SPACES + string.punctuation),
         learn_wordpiece,
         {"pad": "[PAD]", "unk": "[UNK]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"},
         _sizes({"model_type": "bert"}, LARGE_ENCODER),
@@ -88,6 +98,7 @@ PRESETS = {
     ),
     "t5": Preset(
         _t5,
+        partial(count_words, breaks=SPACES),
         learn_unigram,
         {"pad": "<pad>", "eos": "</s>", "unk": "<unk>"},
         _sizes(

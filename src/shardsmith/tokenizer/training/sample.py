@@ -15,6 +15,7 @@ from shardsmith.files import read_json
 from shardsmith.mixing import shares
 from shardsmith.partition.labels import TEST, TRAIN, VALID
 from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws, stored_sources
+from shardsmith.tokenizer.training.words import Texts
 
 # A source with no held-out documents keeps its highest draws, a twentieth, out of the sample, to be evaluated on.
 SPARED_FROM = 2**64 // 20 * 19
@@ -59,8 +60,7 @@ class Portion:
     documents: np.ndarray
     bytes: int
 
-    def texts(self) -> Iterator[tuple[pa.LargeStringArray, int]]:
-        """Texts, and how many times each counts."""
+    def texts(self) -> Texts:
         source = self.pool.source
         rounds, rest = divmod(self.bytes, self.pool.bytes)
         whole = int(np.searchsorted(np.cumsum(self.documents["bytes"]), rest, side="right"))
@@ -69,7 +69,7 @@ class Portion:
             yield from ((texts, rounds) for texts in source.texts(self.documents[whole:]))
         # The last document is cut short, or a long one would carry its source past its share.
         if rest := rest - int(self.documents["bytes"][:whole].sum()):
-            last = next(texts for texts in source.texts(self.documents[whole : whole + 1]) if len(texts))[0]
+            last = next(source.texts(self.documents[whole : whole + 1]))[0]
             yield pa.array([last.as_buffer()[:rest].to_pybytes().decode(errors="ignore")], pa.large_string()), 1
 
 

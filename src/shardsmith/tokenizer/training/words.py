@@ -1,7 +1,7 @@
 """Count the sample's words, which is all that a trainer needs to know of it.
 
-Normalizing and pre-tokenizing are the slow part of training. So the text is first cut at spaces and counted in Arrow,
-and the tokenizer sees each distinct piece once.
+Normalizing and pre-tokenizing every document is the slow part of plain training. Both counters here find the same
+words without it.
 """
 
 from collections import defaultdict
@@ -10,36 +10,46 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 import xxhash
-from tokenizers import Tokenizer
+from gigatoken.gigatoken_rs import pretokenized_counts
+from tokenizers import Tokenizer, pre_tokenizers
 
-# In characters. Longer runs are cut up: the tokenizer's memory grows with a piece, the trainers' time with the square
-# of a word.
-LONGEST_PIECE = 10_000
+Texts = Iterable[tuple[pa.LargeStringArray, int]]  # with how many times each counts
+Words = dict[str, int]
+
+# In characters. Longer runs are cut up: the tokenizer's memory grows with a stretch, and the trainers' time with the
+# square of a word.
+LONGEST_STRETCH = 10_000
 LONGEST_WORD = 256
 
-# No preset has a word that spans the place before a space, unless more white space follows. These first bytes of a
-# character rule that out.
-NEVER_STARTS_SPACE = np.arange(256) > ord(" ")
-NEVER_STARTS_SPACE[[0xC2, 0xE1, 0xE2, 0xE3]] = False
 
-
-def count_words(texts: Iterable[tuple[pa.LargeStringArray, int]], tokenizer: Tokenizer) -> dict[str, int]:
-    """How often each word occurs, given texts and how many times each counts."""
-    normalize = tokenizer.normalizer.normalize_str if tokenizer.normalizer else str
-    pre_tokenize = tokenizer.pre_tokenizer.pre_tokenize_str
-    words: dict[str, int] = defaultdict(int)
-    for piece, count in _count_pieces(texts):
-        for start in range(0, len(piece), LONGEST_PIECE):
-            for word, _ in pre_tokenize(normalize(piece[start : start + LONGEST_PIECE])):
+def count_words(texts: Texts, tokenizer: Tokenizer, breaks: str) -> Words:
+    """`breaks` are ASCII characters before which a word always ends. Each distinct stretch between is handled once."""
+    normalize, pre_tokenize = tokenizer.normalizer.normalize_str, tokenizer.pre_tokenizer.pre_tokenize_str
+    words: Words = defaultdict(int)
+    for stretch, count in _count_stretches(texts, breaks):
+        for start in range(0, len(stretch), LONGEST_STRETCH):
+            for word, _ in pre_tokenize(normalize(stretch[start : start + LONGEST_STRETCH])):
                 words[word] += count
-    for word in [word for word in words if len(word) > LONGEST_WORD]:
-        count = words.pop(word)
-        for start in range(0, len(word), LONGEST_WORD):
-            words[word[start : start + LONGEST_WORD]] += count
-    return words
+    return _cut_long_words(words)
 
 
-def commonest(words: dict[str, int], max_characters: int) -> dict[str, int]:
+def count_gpt_words(texts: Texts) -> Words:
+    """For GPT-2's pre-tokenizer with no normalizer, which gigatoken has built in."""
+    separator = b"\xff"  # never part of UTF-8
+    # Byte-level words spell a printable byte as itself, and the others with the letters from U+0100 on.
+    alphabet = set(pre_tokenizers.ByteLevel.alphabet())
+    unprintable = (byte for byte in range(256) if chr(byte) not in alphabet)
+    spelling = list(range(256))
+    for letter, byte in enumerate(unprintable, 0x100):
+        spelling[byte] = letter
+    words: Words = defaultdict(int)
+    for array, times in texts:
+        for word, count in pretokenized_counts(separator.join(array.view(pa.large_binary()).to_pylist()), separator):
+            words[word.decode("latin-1").translate(spelling)] += count * times
+    return _cut_long_words(words)
+
+
+def commonest(words: Words, max_characters: int) -> Words:
     """The most frequent words that fit. A hash breaks ties, because the alphabet's order would favour some scripts."""
     if sum(map(len, words)) <= max_characters:
         return words
@@ -50,29 +60,32 @@ def commonest(words: dict[str, int], max_characters: int) -> dict[str, int]:
     return {spellings[index]: words[spellings[index]] for index in order[fits]}
 
 
-def _count_pieces(texts: Iterable[tuple[pa.LargeStringArray, int]]) -> Iterator[tuple[str, int]]:
+def _cut_long_words(words: Words) -> Words:
+    for word in [word for word in words if len(word) > LONGEST_WORD]:
+        count = words.pop(word)
+        for start in range(0, len(word), LONGEST_WORD):
+            words[word[start : start + LONGEST_WORD]] += count
+    return words
+
+
+def _count_stretches(texts: Texts, breaks: str) -> Iterator[tuple[str, int]]:
     tables = []
     for array, times in texts:
-        if len(array):
-            pieces, counts = _cut_at_spaces(array).value_counts().flatten()
-            tables.append(pa.table({"piece": pieces, "count": counts.to_numpy() * times}))
-    if not tables:
-        return
-    totals = pa.concat_tables(tables).group_by("piece", use_threads=False).aggregate([("count", "sum")])
-    del tables
-    for batch in totals.to_batches(max_chunksize=2**14):
-        yield from zip(batch["piece"].to_pylist(), batch["count_sum"].to_pylist(), strict=True)
+        stretches, counts = _cut_before(array, breaks).value_counts().flatten()
+        tables.append(pa.table({"stretch": stretches, "count": counts.to_numpy() * times}))
+    if tables:
+        totals = pa.concat_tables(tables).group_by("stretch", use_threads=False).aggregate([("count", "sum")])
+        tables.clear()
+        for batch in totals.to_batches(max_chunksize=2**14):
+            yield from zip(batch["stretch"].to_pylist(), batch["count_sum"].to_pylist(), strict=True)
 
 
-def _cut_at_spaces(texts: pa.LargeStringArray) -> pa.LargeStringArray:
-    """The same bytes under more offsets. A space stays with the word after it."""
+def _cut_before(texts: pa.LargeStringArray, breaks: str) -> pa.LargeStringArray:
+    """The same bytes under more offsets."""
     _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
-    text = np.frombuffer(data, np.uint8, ends[-1])
-    is_cut = np.zeros(len(text) + 1, bool)
-    is_cut[:-2] = (text[:-1] == ord(" ")) & NEVER_STARTS_SPACE[text[1:]]
-    is_cut[ends[1:] - 1] = False  # what follows a text's last byte belongs to the next text
-    is_cut[: ends[0]] = False
-    is_cut[ends] = True
-    cuts = np.flatnonzero(is_cut)
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
+    is_break = np.isin(np.arange(256), list(breaks.encode()))
+    is_cut = np.append(is_break[np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]], True)
+    is_cut[bounds - bounds[0]] = True
+    cuts = np.flatnonzero(is_cut) + bounds[0]
     return pa.LargeStringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
