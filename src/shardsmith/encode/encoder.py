@@ -1,32 +1,125 @@
-"""Text to bare ids."""
+"""Text to bare ids, exactly as `transformers` gives them, on the fastest engine that can be trusted to."""
 
-import os
+import logging
+import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import orjson
+import numpy as np
 import pyarrow as pa
-import tokenizers
+import xxhash
 
+from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, encode_by_word, into_passages, rejoin
+from shardsmith.encode.engines import Unsupported, load_engine, require
+from shardsmith.encode.guard import Guard, differences
+from shardsmith.encode.pipeline import Pipeline
+from shardsmith.encode.probes import SENTENCES, admission_probes
+from shardsmith.encode.reference import Reference
+from shardsmith.encode.texts import batches, from_arrow, from_strings
 from shardsmith.ragged import Ragged
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
+BATCH_BYTES = 8 << 20
+AUDIT_SHARE = 0.002
+LEAST_AUDITED = 4  # passages
+LONGEST_AUDITED = 4 * PASSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
 
 class Encoder:
-    def __init__(self, tokenizer_folder: Path, engine: str = "auto", parse_special_tokens: bool = False) -> None:
+    """`tokenizer_folder` is one that `save_tokenizer` wrote. `documents` counts those encoded so far, by engine."""
+
+    def __init__(
+        self, tokenizer_folder: Path, engine: str = "auto", parse_special_tokens: bool = False, threads: int = 1
+    ) -> None:
+        self._arguments = (tokenizer_folder, engine, parse_special_tokens, threads)
+        self._threads = threads
         self.vocabulary = Vocabulary.load(Path(tokenizer_folder))
-        self.engine = "tokenizers"
         self.documents: Counter[str] = Counter()
-        spec = orjson.loads((Path(tokenizer_folder) / "tokenizer.json").read_bytes())
-        if not parse_special_tokens and spec["model"]["type"] == "Unigram":
-            for token in spec["added_tokens"]:
-                if token["special"] and token["id"] < len(spec["model"]["vocab"]):
-                    token["content"] = spec["model"]["vocab"][token["id"]][0] = os.urandom(8).hex()
-        self._reference = tokenizers.Tokenizer.from_buffer(orjson.dumps(spec))
-        self._reference.encode_special_tokens = not parse_special_tokens
+        stored = Pipeline.load(Path(tokenizer_folder))
+        pipeline = stored if parse_special_tokens else stored.hiding(set(self.vocabulary.special))
+        self._reference = Reference(pipeline)
+        self._cuts = allowed_cuts(pipeline)
+        if not self._cuts_hold():
+            self._cuts = Cuts.NOWHERE
+        self._by_word = engine == "auto" and self._cuts is Cuts.AT_WHITESPACE
+        self._guard = self._admit(pipeline) if engine == "auto" else None
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        # Engines cannot be pickled, so a worker process loads its own.
+        return type(self), self._arguments
+
+    @property
+    def engine(self) -> str:
+        return self._guard.engine.name if self._guard else Reference.name
 
     def encode(self, texts: pa.Array | pa.ChunkedArray | list[str]) -> Ragged:
-        strings = texts if isinstance(texts, list) else texts.to_pylist()
-        self.documents[self.engine] += len(strings)
-        encodings = self._reference.encode_batch_fast(strings, add_special_tokens=False)
-        return Ragged.from_lists([encoding.ids for encoding in encodings], self.vocabulary.id_type)
+        """A row of ids for each text, with no special tokens added."""
+        documents = _as_bytes(texts)
+        passages = into_passages(documents, self._cuts)
+        ids, routed = self._encode_passages(passages)
+        if (self._guard or self._by_word) and not self._passes_audit(passages, ids):
+            log.warning("%s differs from %s on a sample, so the latter takes over", self.engine, Reference.name)
+            self._guard, self._by_word = None, False
+            ids, routed = self._encode_passages(passages)
+        ids, routed = rejoin(documents, passages, ids, routed)
+        slow = int(routed.sum())
+        self.documents += Counter({Reference.name: slow}) + Counter({self.engine: len(documents) - slow})
+        return ids
+
+    def _encode_passages(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
+        """The ids, and which passages a fast engine left to the reference, wholly or in part."""
+        work = list(batches(passages, BATCH_BYTES))
+        # The reference has threads of its own.
+        if self._guard and self._threads > 1:
+            with ThreadPoolExecutor(self._threads) as pool:
+                ids, routed = zip(*pool.map(self._encode_batch, work), strict=True)
+        else:
+            ids, routed = zip(*map(self._encode_batch, work), strict=True)
+        return Ragged.concatenate(ids), np.concatenate(routed)
+
+    def _encode_batch(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
+        return encode_by_word(passages, self._encode_texts) if self._by_word else self._encode_texts(passages)
+
+    def _encode_texts(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:
+        if self._guard:
+            ids, routed = self._guard.encode(texts)
+        else:
+            ids, routed = self._reference.encode(texts), np.zeros(len(texts), bool)
+        return Ragged(ids.values.astype(self.vocabulary.id_type), ids.offsets), routed
+
+    def _cuts_hold(self) -> bool:
+        texts = from_strings(SENTENCES)
+        parts = into_passages(texts, self._cuts, size=1)
+        ids, _ = rejoin(texts, parts, self._reference.encode(parts), np.zeros(len(parts), bool))
+        return not differences(ids, self._reference.encode(texts)).any()
+
+    def _admit(self, pipeline: Pipeline) -> Guard | None:
+        probes = from_strings(admission_probes(pipeline))
+        try:
+            guard = Guard(load_engine(pipeline, self._reference), self._reference, pipeline)
+            wrong = differences(guard.encode(probes)[0], self._reference.encode(probes))
+            require(not wrong.any(), f"other ids than {guard.engine.name} for {wrong.sum()} probes")
+        except Unsupported as reason:
+            log.info("No fast engine suits this tokenizer: %s", reason)
+            return None
+        return guard
+
+    def _passes_audit(self, passages: Ragged, ids: Ragged) -> bool:
+        """Compare a sample with the reference. The text seeds the choice, so a rerun makes the same one."""
+        count = min(len(passages), max(LEAST_AUDITED, round(AUDIT_SHARE * len(passages))))
+        seed = xxhash.xxh3_64_intdigest(passages.values.data)
+        rows = np.array(random.Random(seed).sample(range(len(passages)), count), np.int64)
+        is_long = passages.lengths[rows] > LONGEST_AUDITED
+        excerpts = from_strings([passages[row][:PASSAGE_BYTES].tobytes().decode(errors="ignore") for row in rows[is_long]])
+        sample = Ragged.concatenate([passages.take(rows[~is_long]), excerpts])
+        found = [ids.take(rows[~is_long]), *([self._encode_batch(excerpts)[0]] if len(excerpts) else [])]
+        return not differences(Ragged.concatenate(found), self._reference.encode(sample)).any()
+
+
+def _as_bytes(texts: pa.Array | pa.ChunkedArray | list[str]) -> Ragged:
+    if isinstance(texts, pa.ChunkedArray):
+        return Ragged.concatenate([from_arrow(array) for array in texts.chunks if len(array)] or [from_strings([])])
+    return from_arrow(texts) if isinstance(texts, pa.Array) else from_strings(texts)

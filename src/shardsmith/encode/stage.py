@@ -8,6 +8,7 @@ from shardsmith.split.store import read_text
 
 def run(cache: Cache, threads: int, key: str, chunk: str) -> None:
     settings = cache.settings(key)
-    encoder = Encoder(cache.tokenizer(settings["tokenizer"]), settings["engine"], settings["parse_special_tokens"])
+    folder = cache.tokenizer(settings["tokenizer"])
+    encoder = Encoder(folder, settings["engine"], settings["parse_special_tokens"], threads)
     ids = encoder.encode(read_text(cache.text(chunk)))
     write_ids(cache.ids(key, chunk), ids, dict(encoder.documents))

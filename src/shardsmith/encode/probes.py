@@ -1,0 +1,36 @@
+"""Texts on which an engine must agree with the reference before it is trusted."""
+
+import string
+
+from shardsmith.encode.pipeline import Pipeline
+
+PLAIN_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \t\n\r"
+
+SENTENCES = [
+    "",
+    "The quick brown fox doesn't jump; it's 12:30, and THEY'RE late (again)!",
+    "I'll say we've paid $1,234,567.89 on 2024-02-29, you'd say 1000000 or 007.",
+    "def f(x):\n\tif x >= 10:\r\n        return {'a': [x**2, ~x]}  # why?\n\n\nprint(f(0x1F), camelCase_name)",
+    "  two spaces before,   three between, a tab\t's, and two after  ",
+    "https://www.example.org/a/b?c=d&e=f#g first.last@example.org",
+    "Ça, c'est l'été à Zürich. Ἀθῆναι ΟΔΟΣ Привет, мир! İstanbul ﬁn ＡＢＣ ½",
+    "東京は晴れ。 中文 标点， 한국어 문장 नमस्ते दुनिया مرحبا بالعالم ไทย",
+    "e\u0301 a\u0323\u0308 👩\u200d💻 🇫🇷 no\u00a0break zero\u200bwidth nul\x00 del\x7f",
+    *(blank * count for blank in (" ", "\n", "\t", " \r\n") for count in (1, 2, 5)),
+    # Repeats are where scores tie, and where WordPiece gives up on a word.
+    " ".join(character * count for character in "-=.0a" for count in (3, 4, 5, 7, 10, 13, 100, 101)),
+]
+
+
+def admission_probes(pipeline: Pipeline) -> list[str]:
+    spellings = [token["content"] for token in pipeline.matched_tokens[:200]]
+    return [
+        *SENTENCES,
+        *(probe for character in PLAIN_CHARACTERS for probe in character_probes(character)),
+        *(f"{spelling} a{spelling}b {spelling}{spelling} c" for spelling in spellings),
+    ]
+
+
+def character_probes(character: str) -> tuple[str, str]:
+    """Texts that show how a character is normalized, and whether it counts as a letter, digit, space or mark."""
+    return character, f"a{character}b {character}1{character}!{character}'s ª{character} {character}ª{character}\u0334"

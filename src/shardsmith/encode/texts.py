@@ -1,0 +1,47 @@
+"""Texts as a `Ragged` of UTF-8 bytes, so that cutting them up is only a change of offsets."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from shardsmith.ragged import Ragged
+
+
+def from_strings(strings: list[str]) -> Ragged:
+    encoded = [string.encode() for string in strings]
+    return Ragged.from_lengths(np.frombuffer(b"".join(encoded), np.uint8), list(map(len, encoded)))
+
+
+def from_arrow(array: pa.Array) -> Ragged:
+    if array.null_count:
+        raise ValueError("a text is null")
+    if array.type != pa.large_string():
+        array = array.cast(pa.large_string())
+    _, offsets, data = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
+    return Ragged(np.frombuffer(data or b"", np.uint8), bounds).slice(0, len(array))
+
+
+def to_arrow(texts: Ragged) -> pa.LargeStringArray:
+    buffers = [None, pa.py_buffer(texts.offsets), pa.py_buffer(texts.values)]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
+
+
+def to_strings(texts: Ragged) -> list[str]:
+    return to_arrow(texts).to_pylist()
+
+
+def batches(texts: Ragged, size: int) -> Iterator[Ragged]:
+    """Runs of whole texts, of about `size` bytes. There is always at least one."""
+    stops = np.searchsorted(texts.offsets, range(size, len(texts.values), size)).tolist()
+    for start, stop in pairwise([0, *sorted({*stops, len(texts)})]):
+        yield texts.slice(start, stop)
+
+
+def rows_at(ragged: Ragged, positions: np.ndarray) -> np.ndarray:
+    """For each row, whether it holds one of these positions in `values`."""
+    found = np.zeros(len(ragged), bool)
+    found[np.searchsorted(ragged.offsets, positions, side="right") - 1] = True
+    return found
