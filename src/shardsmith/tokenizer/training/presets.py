@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from sentencepiece import SentencePieceNormalizer
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from shardsmith.tokenizer.training.learners import Layout, learn_bpe, learn_unigram, learn_wordpiece
@@ -56,8 +58,10 @@ def _bert(cased: bool) -> Tokenizer:
 
 
 def _t5(cased: bool) -> Tokenizer:
+    # T5's own form of NFKC, which is also the one that the fast engine knows.
+    rules = SentencePieceNormalizer(rule_name="nmt_nfkc" if cased else "nmt_nfkc_cf").serialized_model_proto()
     tokenizer = Tokenizer(models.Unigram())
-    tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), *([] if cased else [normalizers.Lowercase()])])
+    tokenizer.normalizer = normalizers.Precompiled(ModelProto.FromString(rules).normalizer_spec.precompiled_charsmap)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
     tokenizer.post_processor = processors.TemplateProcessing(
         single="$A </s>", pair="$A </s> $B </s>", special_tokens=[("</s>", 1)]

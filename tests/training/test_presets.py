@@ -1,0 +1,149 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import pre_tokenizers, trainers
+from transformers import AutoTokenizer
+
+from shardsmith.encode.encoder import Encoder
+from shardsmith.errors import UserError
+from shardsmith.tokenizer.training.presets import PRESETS
+from shardsmith.tokenizer.training.sample import draw_sample
+from support.corpus import paragraphs
+from support.training import Corpus
+
+FOREIGN = [
+    "Preis: 5 €\r\n\n\tgroß ",
+    "中文没有空格。",
+    "Привет,  мир",
+    "مرحبا بالعالم",
+    "👩‍👩‍👧 \x00\x7f",
+    "e\u0301 ﬁ Ⅷ",
+    " a .b 's",
+]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return Corpus(tmp_path_factory.mktemp("presets"), {"speeches": paragraphs()[:400]}, chunk_bytes=100_000)
+
+
+@pytest.fixture(scope="module")
+def keys(corpus):
+    return {preset: corpus.train(preset=preset, vocab_size=2000, special_tokens=["<url>"]) for preset in PRESETS}
+
+
+@pytest.fixture(scope="module")
+def loaded(corpus, keys):
+    return {preset: AutoTokenizer.from_pretrained(corpus.folder(key)) for preset, key in keys.items()}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_saved_tokenizer_loads_as_it_was_trained(corpus, keys, loaded, preset):
+    tokenizer = loaded[preset]
+    assert sorted(tokenizer.get_vocab().values()) == list(range(2000))
+    assert "<url>" in tokenizer.all_special_tokens
+    texts = [*FOREIGN, *paragraphs()[400:450]]
+    ids = Encoder(corpus.folder(keys[preset])).encode(texts).tolist()
+    assert ids == tokenizer(texts, add_special_tokens=False)["input_ids"]
+    assert tokenizer.tokenize("the government")[-1].lstrip("Ġ▁") == "government"
+
+
+@pytest.mark.parametrize(
+    ("preset", "first", "around"),
+    [
+        ("roberta", "<pad> <s> </s> <unk> <mask>", ["<s>", "</s>"]),
+        ("gpt", "<|endoftext|> <|pad|>", []),
+        ("bert", "[PAD] [UNK] [CLS] [SEP] [MASK]", ["[CLS]", "[SEP]"]),
+        ("t5", "<pad> </s> <unk>", ["</s>"]),
+    ],
+)
+def test_special_ids(loaded, preset, first, around):
+    tokenizer, first = loaded[preset], [*first.split(), "<url>"]
+    assert tokenizer.convert_ids_to_tokens(range(len(first))) == first
+    assert tokenizer.convert_ids_to_tokens(tokenizer("")["input_ids"]) == around
+
+
+def test_sentinels_descend_from_the_last_id(loaded):
+    assert loaded["t5"].convert_tokens_to_ids(["<extra_id_0>", "<extra_id_99>"]) == [1999, 1900]
+
+
+@given(text=st.sampled_from(FOREIGN) | st.text())
+def test_gpt_is_lossless_and_roberta_knows_every_character(loaded, text):
+    assert loaded["gpt"].decode(loaded["gpt"](text)["input_ids"]) == text
+    assert loaded["roberta"].unk_token_id not in loaded["roberta"](text, split_special_tokens=True)["input_ids"]
+
+
+def test_roberta_keeps_what_its_sample_lacked(loaded):
+    assert loaded["roberta"].decode(loaded["roberta"]("5€, 中文")["input_ids"]) == "<s> 5€ , 中 文</s>"
+
+
+@pytest.mark.parametrize("preset", ["roberta", "bert", "t5"])
+@pytest.mark.parametrize("cased", [False, True])
+def test_case(corpus, preset, cased):
+    encoder = Encoder(corpus.folder(corpus.train(preset=preset, cased=cased, max_mb=0.03)), "tokenizers")
+    upper, lower = encoder.encode(["The People", "the people"]).tolist()
+    assert (upper != lower) == cased
+
+
+@pytest.mark.parametrize("preset", ["roberta", "gpt"])
+def test_merges_equal_those_of_plain_training(corpus, keys, preset):
+    portion = draw_sample(corpus.cache, corpus.settings())["speeches"]
+    plain = PRESETS[preset].pipeline(preset == "gpt")
+    trainer = trainers.BpeTrainer(vocab_size=2000, initial_alphabet=pre_tokenizers.ByteLevel.alphabet())
+    plain.train_from_iterator((text for texts, _ in portion.texts() for text in texts.to_pylist()), trainer)
+    merges = json.loads((corpus.folder(keys[preset]) / "tokenizer.json").read_text())["model"]["merges"]
+    assert len(merges) > 1700
+    assert merges == json.loads(plain.to_str())["model"]["merges"][: len(merges)]
+
+
+RETRAIN = """
+import sys, pathlib
+from shardsmith.cache import Cache
+from shardsmith.tokenizer.stage import run
+for key in sys.argv[3:]:
+    run(Cache(pathlib.Path(sys.argv[1])), int(sys.argv[2]), key)
+"""
+
+
+@pytest.mark.parametrize("threads", ["1", "5"])
+def test_another_process_with_other_threads_trains_the_same_tokenizers(corpus, keys, threads):
+    before = [corpus.manifest(key) for key in keys.values()]
+    for key in keys.values():
+        corpus.cache.manifest("tokenizer", key).unlink()
+    environment = {**os.environ, "RAYON_NUM_THREADS": threads, "TOKENIZERS_PARALLELISM": "true"}
+    command = [sys.executable, "-c", RETRAIN, corpus.cache.root, threads, *keys.values()]
+    subprocess.run(command, env=environment, check=True)
+    assert [corpus.manifest(key) for key in keys.values()] == before
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_tiny_corpus_gives_a_smaller_vocabulary_and_says_so(tmp_path, preset):
+    corpus = Corpus(tmp_path, {"tiny": ["a"]}, valid=0)
+    key = corpus.train(preset=preset)
+    training, tokenizer = corpus.manifest(key)["training"], AutoTokenizer.from_pretrained(corpus.folder(key))
+    assert training["vocab_size"] == len(tokenizer) < 1000
+    assert "too small" in training["notes"][0]
+    assert tokenizer.unk_token_id not in tokenizer("quiz $42")["input_ids"]
+
+
+@pytest.mark.parametrize("preset", ["bert", "t5"])
+def test_more_characters_than_entries(tmp_path, preset):
+    corpus = Corpus(tmp_path, {"han": [f"常常 {chr(0x4E00 + number)} word" for number in range(2000)]})
+    tokenizer = AutoTokenizer.from_pretrained(corpus.folder(corpus.train(preset=preset, vocab_size=500)))
+    assert len(tokenizer) <= 500
+    assert tokenizer.unk_token_id not in tokenizer("常 word")["input_ids"]
+
+
+def test_a_special_token_that_text_would_turn_into_is_refused(corpus):
+    with pytest.raises(UserError, match=r"'the' in `tokenizer\.train\.special_tokens`"):
+        corpus.train(preset="bert", special_tokens=["the"])
+
+
+def test_a_sample_without_words_is_refused(tmp_path):
+    with pytest.raises(UserError, match="no words"):
+        Corpus(tmp_path, {"controls": ["\x01\x02"]}, valid=0).train(preset="bert")
