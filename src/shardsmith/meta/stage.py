@@ -1,4 +1,4 @@
-"""The `meta` job: publish the build's shards, tokenizer, card and meta file."""
+"""The `meta` job: publish the build's shards, tokenizer, report, card and meta file."""
 
 import shutil
 from pathlib import Path
@@ -11,6 +11,8 @@ from shardsmith.meta.card import CARD_FILE, card
 from shardsmith.meta.description import describe
 from shardsmith.meta.published import META_FILE
 from shardsmith.plan.build import Build
+from shardsmith.report import REPORT_FILE
+from shardsmith.report.page import render_report
 
 BAD_ROWS_FILE = "bad_rows.jsonl"
 EXAMPLES_FILE = "tokenizer_examples.txt"
@@ -26,7 +28,7 @@ def run(cache: Cache, threads: int, key: str) -> None:
     if build.settings["evaluate"]:
         named_by_role[EXAMPLES_FILE] = cache.root / read_json(build.manifest("evaluate"))["files"][0]
     bad_rows = [path for path in map(cache.bad_rows, build.split_keys) if path.exists()]
-    written_here = [CARD_FILE, META_FILE, *([BAD_ROWS_FILE] if bad_rows else [])]
+    written_here = [CARD_FILE, REPORT_FILE, META_FILE, *([BAD_ROWS_FILE] if bad_rows else [])]
     meta["files"] = [*shards, *named_by_content, *named_by_role, *written_here]
 
     # A killed run's `meta` job may still be at work.
@@ -38,6 +40,7 @@ def run(cache: Cache, threads: int, key: str) -> None:
             publication.copy(cached, output / path)
         if bad_rows:
             _concatenate(bad_rows, output / BAD_ROWS_FILE)
+        write_text(output / REPORT_FILE, render_report(output, meta))
         write_text(output / CARD_FILE, card(meta))
         write_json(output / META_FILE, meta)
         publication.finish(output, meta["files"])

@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from shardsmith.partition.labels import PARTITIONS
+from shardsmith.report import REPORT_FILE
+from shardsmith.report.findings import findings
+from shardsmith.report.wording import printable
 
 
 def summary(meta: dict[str, Any], output: Path) -> str:
@@ -19,4 +22,7 @@ def summary(meta: dict[str, Any], output: Path) -> str:
         if shards := len(meta.get(name, ())):
             lines[name] = f"{meta[f'{name}_size']:,} rows in {shards:,} shard{'s' * (shards > 1)}"
     lines["output"] = str(output)
-    return "\n".join([*(f"{name:<8} {text}" for name, text in lines.items()), *meta["notes"]])
+    lines["report"] = str(output / REPORT_FILE)
+    facts = [f"{name:<8} {text}" for name, text in lines.items()]
+    warnings = [f"warning  {problem} {cure}" for problem, cure in findings(meta)]
+    return "\n".join(map(printable, [*facts, *meta["notes"], *warnings]))

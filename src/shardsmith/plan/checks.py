@@ -7,6 +7,7 @@ from shardsmith.mask.check import check_objective
 from shardsmith.meta.card import CARD_FILE
 from shardsmith.meta.publication import refuse_foreign
 from shardsmith.plan.build import Build
+from shardsmith.report import REPORT_FILE
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
 
@@ -14,7 +15,7 @@ def check_before_jobs(build: Build, config: Config) -> None:
     objective = config.objective
     for key in sorted(objective.unread_keys() & objective.model_fields_set):
         print(f"shardsmith: note: objective.{key} has no effect on `{objective.name}`.", file=sys.stderr)
-    refuse_foreign(build.output, [CARD_FILE, "tokenizer/tokenizer.json"])
+    refuse_foreign(build.output, [CARD_FILE, REPORT_FILE, "tokenizer/tokenizer.json"])
     for key in build.split_keys:
         if not build.cache.manifest("split", key).exists():
             from shardsmith.split.check import check_task  # loads the readers, which most reruns can do without

@@ -1,0 +1,78 @@
+"""`shardsmith inspect`: print a summary of an output folder, and decoded rows."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from shardsmith.errors import UserError
+from shardsmith.meta.published import read_meta
+from shardsmith.meta.summary import summary
+from shardsmith.report.decoding import Fragment
+from shardsmith.report.rates import masking_rate, mean_span, padding_rate
+from shardsmith.report.samples import Sample, builder_of, draw_samples, legend
+from shardsmith.report.wording import counted, percent, printable
+
+MOST_TOKENS = 2048
+COLOURS = {"masked": "30;43", "random": "30;45", "unchanged": "30;42", "special": "36", "source": "1"}
+BRACKETS = {"masked": "⟦{}⟧", "random": "⟦{}⟧", "unchanged": "⟦={}⟧"}  # where there is no colour
+GUTTER = "│ "  # starts each line of corpus text, which so cannot pass for one of ours
+
+
+def inspect(folder: Path, partition: str, rows: int, seed: int, color: str) -> None:
+    meta = read_meta(folder)
+    if rows < 0:
+        raise UserError("--rows must be 0 or more")
+    if rows and not meta.get(partition):
+        raise UserError(f"{folder} has no {partition} rows: name another with --partition")
+    coloured = color == "always" or (color == "auto" and sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    print(f"{_describe(meta)}\n{summary(meta, folder)}")
+    if not rows:
+        return
+    if key := _legend(meta, coloured):
+        print(f"\n{key}")
+    try:
+        builder = builder_of(folder, meta)
+        for sample in draw_samples(folder, meta, builder, partition, count=rows, seed=seed, most_tokens=MOST_TOKENS):
+            print("\n" + _show(sample, coloured))
+    except (ValueError, OSError) as error:
+        raise UserError(f"a row could not be read ({error}): run `shardsmith verify` on {folder}") from None
+
+
+def _describe(meta: dict[str, Any]) -> str:
+    objective, total = meta["config"]["objective"], meta["total"]
+    facts = [f"`{objective['name']}` rows" + (f" of up to {objective['length']:,} ids" if objective["length"] else "")]
+    if total["tokens"]["masked"]:
+        facts.append(f"{percent(masking_rate(total, objective['name']))} masked")
+    if total["span_lengths"]:
+        facts.append(f"mean span {mean_span(total):.2f}")
+    facts.append(f"{percent(padding_rate(meta))} padding")
+    tokenizer = printable(meta["tokenizer"]["name"] or "a trained tokenizer")
+    return f"{', '.join(facts)}; from {counted(len(meta['sources']), 'source')}, with {tokenizer}\n"
+
+
+def _legend(meta: dict[str, Any], coloured: bool) -> str:
+    meanings = legend(meta["config"]["objective"]["name"])
+    return "  ".join(_paint(kind, text, coloured) for kind, text in meanings.items() if coloured or kind in BRACKETS)
+
+
+def _show(sample: Sample, coloured: bool) -> str:
+    text = "".join(_fragment(fragment, coloured) for fragment in sample.row.fragments)
+    if sample.row.left_out:
+        text += f" … and {counted(sample.row.left_out, 'more token')}"
+    return f"{_paint('source', printable(sample.source), coloured)}  {printable(sample.caption)}\n{GUTTER}{text}"
+
+
+def _fragment(fragment: Fragment, coloured: bool) -> str:
+    lines = fragment.text.split("\n")
+    # The arrow shows a newline that is itself masked.
+    lines = [f"{printable(line)}↵" for line in lines[:-1]] + [printable(lines[-1])]
+    if fragment.kind == "random":
+        lines[-1] += f"→{printable(fragment.stand_in)}"
+    return f"\n{GUTTER}".join(_paint(fragment.kind, line, coloured) if line else "" for line in lines)
+
+
+def _paint(kind: str, text: str, coloured: bool) -> str:
+    if coloured and kind in COLOURS:
+        return f"\x1b[{COLOURS[kind]}m{text}\x1b[0m"
+    return BRACKETS.get(kind, "{}").format(text)

@@ -1,0 +1,131 @@
+"""Say what looks wrong in a data set, from its meta file alone. Snakemake itself imports this, so keep it light."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from shardsmith.counts import Counts
+from shardsmith.report.rates import masking_rate, mean_span, padding_rate
+from shardsmith.report.wording import counted, percent, printable, share
+
+MOST_PADDING = 0.3
+MASKING_TOLERANCE = 0.2  # of the value that was asked for
+ENOUGH_MASKED = 300  # with fewer masked tokens, chance alone can miss by that much
+MOST_REPEATS = 10  # of a source in a tokenizer's training sample
+NAMED_SOURCES = 3
+
+
+class Finding(NamedTuple):
+    problem: str  # may hold the names of sources
+    cure: str  # never does, and has config keys in backticks
+
+
+class Limit(NamedTuple):
+    """Looks wrong once `counts[group][name]` passes the share `most` of all records or tokens."""
+
+    group: str
+    name: str
+    most: float
+    problem: str
+    cure: str
+
+    def share_of(self, counts: Counts) -> float:
+        tokens = counts["tokens"]
+        wholes = {"dropped": counts["read"], "tokens_dropped": tokens.get("read", 0), "tokens": tokens.get("kept", 0)}
+        return share(counts[self.group].get(self.name, 0), wholes[self.group])
+
+
+# fmt: off
+LIMITS = (
+    Limit("tokens", "unknown", 0.01, "the tokens are unknown to the tokenizer",
+          "Set `tokenizer` to one that covers this text, or drop the worst documents with `objective.max_unknown`."),
+    Limit("tokens_dropped", "truncated", 0.1, "the tokens were cut off by truncation",
+          "Set `objective.overflow` to `split`, or raise `objective.length`."),
+    Limit("tokens_dropped", "overflow", 0.1, "the tokens were dropped in documents longer than a row",
+          "Set `objective.overflow` to `split`, or raise `objective.length`."),
+    Limit("dropped", "min_tokens", 0.25, "the records were dropped as too short",
+          "Lower `objective.min_tokens`."),
+    Limit("dropped", "max_unknown", 0.1, "the records were dropped for their unknown tokens",
+          "Set `tokenizer` to one that covers this text, or raise `objective.max_unknown`."),
+    Limit("dropped", "unmaskable", 0.05, "the records hold nothing that can be masked",
+          "Set `tokenizer` to one that covers this text."),
+    Limit("dropped", "no_tokens", 0.1, "the records yield no token",
+          "Check the source's `column`, and that `tokenizer` suits this text."),
+    Limit("dropped", "empty", 0.6, "the records are empty",  # blank lines between paragraphs make a half
+          "Check the source's `column`."),
+    Limit("dropped", "bad_row", 0.01, "the records could not be read",
+          "See `bad_rows.jsonl`, and check the source's `delimiter`, `quote` and `encoding`."),
+    Limit("dropped", "duplicate", 0.5, "the records are duplicates",
+          "Check that no two `sources` name the same files, and that `column` is the text."),
+    Limit("dropped", "leak", 0.01, "the records were dropped because their text is in another partition too",
+          "Check the sources' `partition` and `partition.group_by`, or set `partition.keep_leaks`."),
+)
+# fmt: on
+
+
+def findings(meta: dict[str, Any]) -> list[Finding]:
+    checks = (_idle_sources, _passed_limits, _padding, _masking, _repeated_sources)
+    return [finding for check in checks for finding in check(meta)]
+
+
+def _idle_sources(meta: dict[str, Any]) -> Iterator[Finding]:
+    if idle := [name for name, counts in meta["sources"].items() if not counts["kept"]]:
+        yield Finding(f"Nothing was kept from {_listed(idle)}.", "Check `path` and `column` under `sources`.")
+
+
+def _passed_limits(meta: dict[str, Any]) -> Iterator[Finding]:
+    """Each source is judged apart, since a large sound one would hide a small broken one."""
+    for limit in LIMITS:
+        shares = {name: limit.share_of(counts) for name, counts in meta["sources"].items()}
+        worst = sorted((name for name in shares if shares[name] > limit.most), key=lambda name: -shares[name])
+        if not worst:
+            continue
+        problem = f"{percent(limit.share_of(meta['total']))} of {limit.problem}"
+        if len(shares) > 1:
+            problem += ": " + _listed([f"{percent(shares[name])} in {name}" for name in worst])
+        yield Finding(f"{problem}.", limit.cure)
+
+
+def _padding(meta: dict[str, Any]) -> Iterator[Finding]:
+    objective = meta["config"]["objective"]
+    if (rate := padding_rate(meta)) > MOST_PADDING:
+        cures = ["Lower `objective.length`"]
+        if objective["name"] != "tokens" and objective["packing"] == "none":
+            cures.append("set `objective.packing` to `best_fit`")
+        if objective["name"] != "causal":
+            cures.append("turn off `objective.pad` and let the loader pad each batch")
+        yield Finding(f"{percent(rate)} of the stored positions are padding.", ", or ".join(cures) + ".")
+
+
+def _masking(meta: dict[str, Any]) -> Iterator[Finding]:
+    objective, total = meta["config"]["objective"], meta["total"]
+    if total["tokens"]["masked"] < ENOUGH_MASKED:
+        return
+    cure = "Short rows cause this, since every row gets a mask: " + (
+        "set `objective.packing` to `best_fit`, or raise `objective.min_tokens`."
+        if objective["packing"] == "none"
+        else "raise `objective.length`."
+    )
+    rate, asked = masking_rate(total, objective["name"]), objective["mask_probability"]
+    if abs(rate / asked - 1) > MASKING_TOLERANCE:
+        yield Finding(f"{percent(rate)} of the tokens are masked, where {percent(asked)} was asked for.", cure)
+    if objective["name"] == "span" and not objective["independent"]:
+        mean, asked = mean_span(total), objective["mean_span"]
+        if abs(mean / asked - 1) > MASKING_TOLERANCE:
+            yield Finding(f"The mean span has {mean:.2f} tokens, where {asked:g} was asked for.", cure)
+
+
+def _repeated_sources(meta: dict[str, Any]) -> Iterator[Finding]:
+    sources = meta["tokenizer"].get("training", {}).get("sources", {})
+    repeats = {name: sample["repeats"] for name, sample in sources.items()}
+    if repeated := [f"{name} ({times:,.0f} times)" for name, times in repeats.items() if times > MOST_REPEATS]:
+        yield Finding(
+            f"The tokenizer's training sample repeats {_listed(repeated)}, so it may have learnt rare words by heart.",
+            "Raise `tokenizer.train.alpha`, or lower the source's `weight`.",
+        )
+
+
+def _listed(items: list[str]) -> str:
+    named = [printable(item) for item in items[:NAMED_SOURCES]]
+    if len(items) > NAMED_SOURCES:
+        named.append(counted(len(items) - NAMED_SOURCES, "more source"))
+    return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))

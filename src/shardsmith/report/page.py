@@ -1,0 +1,98 @@
+"""The report: one HTML page that needs no script and no other file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+
+from shardsmith.counts import Counts, add_up
+from shardsmith.evaluate.table import COLUMNS
+from shardsmith.partition.labels import PARTITIONS
+from shardsmith.report import charts, rates, wording
+from shardsmith.report.findings import findings
+from shardsmith.report.samples import builder_of, draw_samples, legend
+
+SAMPLE_ROWS = 4
+SAMPLE_TOKENS = 600  # a whole row of T5's
+
+REASONS = {
+    "empty": "no text",
+    "bad_row": "could not be read",
+    "duplicate": "repeats an earlier text",
+    "leak": "also in another partition",
+    "no_tokens": "yields no token",
+    "min_tokens": "too short",
+    "max_unknown": "too many unknown tokens",
+    "overflow": "longer than a row",
+    "unmaskable": "nothing to mask",
+    "truncated": "cut off at the row length",
+}
+
+
+def render_report(output: Path, meta: dict[str, Any]) -> str:
+    """The shards and the tokenizer that `meta` names must be in `output` already."""
+    builder = builder_of(output, meta)
+    objective, total, partitions = builder.objective, meta["total"], _partitions(meta)
+    longest = builder.longest_document if objective.length else None
+    first = next(iter(partitions))
+    samples = draw_samples(output, meta, builder, first, count=SAMPLE_ROWS, seed=0, most_tokens=SAMPLE_TOKENS)
+    page = _environment().get_template("report.html")
+    return page.render(
+        meta=meta,
+        objective=objective,
+        total=total,
+        findings=findings(meta),
+        reasons=REASONS,
+        records={name: _records(counts) for name, counts in meta["sources"].items()},
+        tokens={name: _tokens(counts) for name, counts in meta["sources"].items()},
+        all_records=_records(total),
+        all_tokens=_tokens(total),
+        partitions=partitions,
+        stored=add_up(partitions.values()),
+        longest=longest,
+        document_chart=charts.document_histogram(total["document_lengths"], longest),
+        span_chart=charts.span_histogram(total["span_lengths"]) if total["span_lengths"] else None,
+        samples=samples,
+        legend=legend(objective.name),
+        metrics=COLUMNS,
+        config=json.dumps(meta["config"], indent=2, ensure_ascii=False),
+    )
+
+
+def _records(counts: Counts) -> Counts:
+    """The records that were read, by where they went."""
+    return {"kept": counts["kept"], **counts["dropped"]}
+
+
+def _tokens(counts: Counts) -> Counts:
+    return {"kept": counts["tokens"].get("kept", 0), **counts["tokens_dropped"]}
+
+
+def _partitions(meta: dict[str, Any]) -> dict[str, Counts]:
+    def size(path: str) -> Counts:
+        return {"shards": 1} | {fact: meta["shards"][path][fact] for fact in ("rows", "tokens", "bytes")}
+
+    return {name: add_up(map(size, meta[name])) for name in PARTITIONS if meta.get(name)}
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(rates=rates, share=wording.share, counted=wording.counted)
+    environment.filters.update(percent=wording.percent, abridged=wording.abridged, file_size=wording.file_size)
+    return environment
+
+
+def _shown(value: object) -> object:
+    """Every value passes through here on its way to being escaped."""
+    if type(value) is str:
+        return "\n".join(map(wording.printable, value.split("\n")))
+    return f"{value:,}" if type(value) is int else value

@@ -1,0 +1,22 @@
+"""Figures that follow from the meta file's counts."""
+
+from typing import Any
+
+from shardsmith.counts import Counts
+from shardsmith.report.wording import share
+
+
+def masking_rate(counts: Counts, objective: str) -> float:
+    tokens = counts["tokens"]
+    never_masked = tokens["unknown"] if objective == "mlm" else 0
+    return share(tokens["masked"], tokens["kept"] - never_masked)
+
+
+def mean_span(counts: Counts) -> float:
+    return share(counts["tokens"]["masked"], sum(counts["span_lengths"].values()))
+
+
+def padding_rate(meta: dict[str, Any]) -> float:
+    """The share of the stored input positions that are padding."""
+    padding = meta["total"]["tokens"]["padding"]
+    return share(padding, padding + sum(shard["tokens"] for shard in meta["shards"].values()))

@@ -1,0 +1,79 @@
+"""Draw a few rows of a published data set, and decode them."""
+
+import random
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shardsmith.config.objective import Objective
+from shardsmith.mask.builder import RowBuilder, Rows, builder_for
+from shardsmith.mask.store import read_shard
+from shardsmith.report.decoding import DecodedRow, Decoder, decode_row
+from shardsmith.report.wording import counted
+from shardsmith.tokenizer.vocabulary import Vocabulary
+
+# What each kind of fragment means under each objective. Plain text needs no legend.
+LEGENDS = {
+    "mlm": {"masked": "masked", "random": "swapped → a random token", "unchanged": "predicted, but left as it is"},
+    "span": {"masked": "a span: a sentinel in the inputs, spelled out in the labels"},
+}
+
+
+class Sample(NamedTuple):
+    source: str
+    shard: str
+    number: int  # in the shard, from 0
+    row: DecodedRow
+
+    @property
+    def caption(self) -> str:
+        extras = {"masked": self.row.masked, "padding": self.row.padding}
+        sizes = [counted(self.row.ids, "id"), *(f"{count:,} {name}" for name, count in extras.items() if count)]
+        return f"{self.shard}, row {self.number:,}: {', '.join(sizes)}"
+
+
+def builder_of(output: Path, meta: dict[str, Any]) -> RowBuilder:
+    return builder_for(Objective(**meta["config"]["objective"]), Vocabulary.load(output / meta["tokenizer"]["path"]))
+
+
+def legend(objective: str) -> dict[str, str]:
+    return LEGENDS.get(objective, {}) | {"special": "special token"}
+
+
+def draw_samples(
+    output: Path, meta: dict[str, Any], builder: RowBuilder, partition: str, *, count: int, seed: int, most_tokens: int
+) -> Iterator[Sample]:
+    decoder = Decoder(output / meta["tokenizer"]["path"])
+    for shard, number in _places(meta, partition, count, random.Random(seed)):
+        row = decode_row(_read_row(output / shard, number), builder, decoder, most_tokens)
+        yield Sample(meta["shards"][shard]["source"], shard, number, row)
+
+
+def _places(meta: dict[str, Any], partition: str, count: int, rng: random.Random) -> Iterator[tuple[str, int]]:
+    """Distinct rows, from each source in turn so that a small one is seen too."""
+    sources: dict[str, dict[str, int]] = {}
+    for path in meta[partition]:
+        shard = meta["shards"][path]
+        sources.setdefault(shard["source"], {})[path] = shard["rows"]
+    draws = [_draw(shards, count, rng) for shards in sources.values()]
+    rng.shuffle(draws)
+    return islice(filter(None, chain.from_iterable(zip_longest(*draws))), count)
+
+
+def _draw(shards: dict[str, int], count: int, rng: random.Random) -> Iterator[tuple[str, int]]:
+    total = sum(shards.values())
+    for number in rng.sample(range(total), min(count, total)):
+        for path, rows in shards.items():
+            if number < rows:
+                yield path, number
+                break
+            number -= rows
+
+
+def _read_row(shard: Path, number: int) -> Rows:
+    for rows in read_shard(shard):
+        if number < len(rows["input_ids"]):
+            return {name: column.slice(number, number + 1) for name, column in rows.items()}
+        number -= len(rows["input_ids"])
+    raise ValueError(f"{shard} has fewer rows than the meta file says")
