@@ -11,7 +11,7 @@ MOST_SPAN_BARS = 24
 
 
 class Bar(NamedTuple):
-    lengths: str  # such as "8–9"
+    lengths: str  # one length, or a range
     total: int
     height: float
     is_past_mark: bool

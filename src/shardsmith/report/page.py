@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-
 from shardsmith.counts import Counts, add_up
 from shardsmith.evaluate.table import COLUMNS
 from shardsmith.partition.labels import PARTITIONS

@@ -1,0 +1,24 @@
+"""`shardsmith verify`: check an output folder, using nothing outside it."""
+
+from pathlib import Path
+
+from shardsmith.errors import UserError
+from shardsmith.meta.published import META_FILE, read_meta
+from shardsmith.report.wording import counted, printable
+from shardsmith.verify import REPUBLISH
+from shardsmith.verify.folder import find_faults
+
+
+def verify(folder: Path) -> None:
+    meta = read_meta(folder)
+    try:
+        faults = find_faults(folder, meta)
+    except (LookupError, TypeError, AttributeError, ValueError) as error:  # a key is gone, or holds something else
+        raise UserError(f"{folder / META_FILE} is damaged ({error!r}). {REPUBLISH}") from None
+    if faults:
+        lines = [printable(f"  {fault.file}: {fault.problem}") for fault in faults]
+        cures = [*dict.fromkeys(fault.cure for fault in faults), "If this folder is a copy, try copying it again."]
+        raise UserError("\n".join([f"{folder} has {counted(len(faults), 'fault')}:", *lines, *cures]))
+    rows, tokens = (sum(shard[fact] for shard in meta["shards"].values()) for fact in ("rows", "tokens"))
+    sizes = f"{counted(len(meta['shards']), 'shard')}, {counted(rows, 'row')}, {counted(tokens, 'id')}"
+    print(f"{folder} is sound: {sizes}. Checksums, counts, ids, masks and the tokenizer all hold.")

@@ -1,0 +1,15 @@
+"""Check an output folder against its meta file, and its rows against their objective."""
+
+from typing import NamedTuple
+
+# A plain rerun notices only files that are missing or have changed size.
+RERUN = "Run the workflow again to restore missing files."
+REPUBLISH = "Rewrite the meta file and the tokenizer with `snakemake --cores all --forcerun meta`."
+REBUILD = "Rebuild damaged shards with `snakemake --cores all --forcerun mask`."
+MOVE_AWAY = "Move stray shards out of the folder, or a loader that lists it will train on them."
+
+
+class Fault(NamedTuple):
+    file: str  # relative to the output folder
+    problem: str
+    cure: str

@@ -1,0 +1,35 @@
+"""Check the files that are not rows: that all are there, none is stray, and the tokenizer is unchanged."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from shardsmith.fingerprints import checksum, name_of
+from shardsmith.partition.labels import PARTITIONS
+from shardsmith.verify import MOVE_AWAY, REPUBLISH, RERUN, Fault
+
+
+def check_listing(output: Path, meta: dict[str, Any]) -> Iterator[Fault]:
+    for file in dict.fromkeys([*meta["shards"], *meta["files"]]):
+        if not (output / file).is_file():
+            yield Fault(file, "is missing", RERUN)
+    present = [*output.glob("*.arrow"), *(path for name in PARTITIONS for path in (output / name).rglob("*.arrow"))]
+    for file in sorted({path.relative_to(output).as_posix() for path in present} - meta["shards"].keys()):
+        yield Fault(file, "is a stray shard, which the meta file does not list", MOVE_AWAY)
+
+
+def check_tokenizer(output: Path, meta: dict[str, Any]) -> tuple[Path | None, list[Fault]]:
+    """A sound copy of the tokenizer, if one of the two is, and the files that have changed."""
+    by_content = meta["tokenizer"]["path"]
+    names = [file.removeprefix(f"{by_content}/") for file in meta["files"] if file.startswith(f"{by_content}/")]
+    copies = {
+        folder: {name: checksum(path) for name in names if (path := output / folder / name).is_file()}
+        for folder in (by_content, "tokenizer")
+    }
+    sound = next((folder for folder, sums in copies.items() if name_of(sums) == meta["tokenizer"]["hash"]), None)
+    if sound is None:
+        return None, [Fault("tokenizer", "does not match its hash, so ids and masks were not checked", REPUBLISH)]
+    changed = [
+        f"{folder}/{name}" for folder, sums in copies.items() for name in sums if sums[name] != copies[sound][name]
+    ]
+    return output / sound, [Fault(file, "is not the file that made these ids", REPUBLISH) for file in changed]

@@ -1,0 +1,49 @@
+"""Run every check on an output folder."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from shardsmith.config.objective import Objective
+from shardsmith.counts import Counts
+from shardsmith.mask.builder import builder_for
+from shardsmith.meta.published import META_FILE
+from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.verify import REBUILD, REPUBLISH, Fault
+from shardsmith.verify.accounts import check_accounts, compare_tallies
+from shardsmith.verify.files import check_listing, check_tokenizer
+from shardsmith.verify.shards import check_bytes, check_rows
+from shardsmith.verify.structure import Structure
+
+MOST_THREADS = 8  # more would wait on the disk, or on each other
+
+
+def find_faults(output: Path, meta: dict[str, Any]) -> list[Fault]:
+    problems = list(check_accounts(meta))
+    tokenizer, tokenizer_faults = check_tokenizer(output, meta)
+    structure = _structure(meta["config"], Vocabulary.load(tokenizer)) if tokenizer else None
+
+    def check_shard(path: str) -> Counts | Fault:
+        try:
+            check_bytes(output / path, meta["shards"][path])
+            return check_rows(output / path, meta["shards"][path], structure) if structure else {}
+        except (ValueError, OSError) as error:
+            return Fault(path, str(error), REBUILD)
+
+    present = [path for path in meta["shards"] if (output / path).is_file()]
+    with ThreadPoolExecutor(min(pa.cpu_count(), MOST_THREADS)) as pool:
+        results = dict(zip(present, pool.map(check_shard, present), strict=True))
+    problems += compare_tallies(meta, {path: tally for path, tally in results.items() if isinstance(tally, dict)})
+    return [
+        *check_listing(output, meta),
+        *(fault for fault in results.values() if isinstance(fault, Fault)),
+        *tokenizer_faults,
+        *(Fault(META_FILE, problem, REPUBLISH) for problem in problems),
+    ]
+
+
+def _structure(config: dict[str, Any], vocabulary: Vocabulary) -> Structure:
+    builder = builder_for(Objective(**config["objective"]), vocabulary)
+    return Structure(builder, text_holds_special=config["tokenizer"]["parse_special_tokens"])
