@@ -79,7 +79,7 @@ class Ragged:
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def slice(self, start: int, stop: int) -> Ragged:
         offsets = self.offsets[start : stop + 1]
@@ -111,6 +111,13 @@ class Ragged:
         if np.array_equal(lengths, self.lengths):
             return self
         return Ragged.from_ranges(self.values, self.offsets[:-1], lengths)
+
+    def truncate(self, length: int, keep_last: int = 0) -> Ragged:
+        """Cut each row to `length` values, of which `keep_last` come from its end."""
+        lengths = np.minimum(self.lengths, length)
+        starts = np.column_stack([self.offsets[:-1], self.offsets[1:] - keep_last]).ravel()
+        parts = np.column_stack([lengths - keep_last, np.full_like(lengths, keep_last)]).ravel()
+        return Ragged.from_lengths(self.values[ranges(starts, parts)], lengths)
 
     def wrap(self, prefix: Sequence[int], suffix: Sequence[int]) -> Ragged:
         """Put these values before and after each row."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from shardsmith.config.objective import Objective
 
 Rows = dict[str, Ragged]  # the columns of some rows, by name
+Order = Callable[[int], np.ndarray]  # the order in which to take that many things
 
 
 class Restored(NamedTuple):
@@ -53,16 +54,16 @@ class RowBuilder:
         """A longer one overflows."""
         return self.room
 
-    def lay_out(self, documents: Pieces, ids: np.ndarray, rng: np.random.Generator) -> Layout:
+    def lay_out(self, documents: Pieces, ids: np.ndarray, order: Order) -> Layout:
         """Cut and pack documents, given in order. In a packed row, EOS stands between one and the next."""
         if self.objective.packing == "concatenate":
-            stream = documents.take(rng.permutation(len(documents))).close()
+            stream = documents.take(order(len(documents))).close()
             stream.closed[-1:] = False
             return concatenate(stream, self.room)
         pieces = self.cut(documents, ids)
         if self.objective.packing == "best_fit":
             # The last piece of a row needs no EOS, which is as if the row had room for one more.
-            layout = best_fit(pieces.take(rng.permutation(len(pieces))).close(), self.room + 1)
+            layout = best_fit(pieces.take(order(len(pieces))).close(), self.room + 1)
             layout.pieces.closed[layout.offsets[1:] - 1] = False
             return layout
         return one_to_a_row(pieces)
@@ -113,6 +114,10 @@ class RowBuilder:
         """Undo the padding and masks of stored rows. Raises `ValueError` if labels and inputs do not match."""
         ids = self.unpad(rows)["input_ids"]
         return Restored(ids, np.zeros(len(ids.values), bool))
+
+    def truncate(self, rows: Rows, length: int) -> Rows:
+        """Cut unpadded rows to `length` inputs. Each keeps the special tokens that close it."""
+        return {name: column.truncate(length, keep_last=len(self.suffix)) for name, column in rows.items()}
 
     def needed(self, token: int | None, what: str, cure: str) -> int:
         if token is None:

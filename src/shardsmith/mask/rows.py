@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shardsmith.mask.builder import RowBuilder, Rows
+from shardsmith.mask.builder import Order, RowBuilder, Rows
 from shardsmith.mask.id_set import IdSet
 from shardsmith.mask.ledger import Ledger
 from shardsmith.mask.packing import Layout
@@ -27,14 +27,17 @@ class RowMaker:
         # GPT-2 has nothing unknown, and names its EOS as the unknown token.
         self.unknown = IdSet({vocabulary.unk} - {None, vocabulary.eos}, vocabulary.size)  # type: ignore[arg-type]
 
-    def blocks(self, partition: str, members: np.ndarray, rng: np.random.Generator) -> Iterator[Rows]:
+    def blocks(
+        self, partition: str, members: np.ndarray, rng: np.random.Generator, shuffle: bool = True
+    ) -> Iterator[Rows]:
         """The rows, as they are stored, of the documents with these numbers."""
         builder, ids = self.builder, self.documents.values
         members = self._filter(members)
-        layout = builder.lay_out(self._truncate(members), ids, rng)
+        order: Order = rng.permutation if shuffle else np.arange
+        layout = builder.lay_out(self._truncate(members), ids, order)
         size = self.sizes[partition] = {"rows": 0, "tokens": 0}
         unmaskable = []
-        for block in self._shuffled_blocks(layout, rng):
+        for block in self._divide(layout, order(len(layout))):
             bodies = block.gather(ids, builder.vocabulary.eos)
             maskable = builder.maskable(bodies)
             if not maskable.all():
@@ -82,14 +85,13 @@ class RowMaker:
         self.ledger.drop("truncated", tokens=self.ledger.lengths[members].sum() - lengths.sum())
         return Pieces(self.documents.offsets[members], lengths, np.zeros(len(members), bool))
 
-    def _shuffled_blocks(self, layout: Layout, rng: np.random.Generator) -> Iterator[Layout]:
+    def _divide(self, layout: Layout, rows: np.ndarray) -> Iterator[Layout]:
         if not len(layout):
             return
         mean_row = self.builder.length if self.builder.pads else layout.pieces.sizes.sum() / len(layout)
         step = max(int(BLOCK_IDS / (mean_row + ROW_COST)), 1)
-        order = rng.permutation(len(layout))
-        for start in range(0, len(order), step):
-            yield layout.take(order[start : start + step])
+        for start in range(0, len(rows), step):
+            yield layout.take(rows[start : start + step])
 
     def _drop_unmaskable(self, members: np.ndarray, unmaskable: list[Pieces]) -> np.ndarray:
         """Account for the rows that could get no label, and return the members that still reached a row."""

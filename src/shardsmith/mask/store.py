@@ -13,14 +13,18 @@ from shardsmith.mask.builder import Rows
 from shardsmith.ragged import Ragged
 
 
+def map_file(path: Path) -> pa.Buffer:
+    """The map outlives the file descriptor, so thousands of shards can be in use at once."""
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
+
+
 def read_shard(path: Path) -> Iterator[Rows]:
-    """The shard's rows as stored, a batch at a time. They are read-only views of a memory map, and hold no file open.
+    """The shard's rows as stored, a batch at a time. They are read-only views of a memory map.
 
     `builder_for(objective, vocabulary)` gives the functions that `unpad` and `restore` them.
     """
-    with pa.memory_map(str(path)) as file:
-        mapped = file.read_buffer()
-    for batch in pa.ipc.open_stream(mapped):
+    for batch in pa.ipc.open_stream(map_file(path)):
         yield {name: Ragged.from_arrow(batch[name]) for name in batch.schema.names}
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shardsmith.mask.builder import RowBuilder, Rows
+from shardsmith.mask.builder import Order, RowBuilder, Rows
 from shardsmith.mask.packing import Layout, best_fit, concatenate, one_to_a_row
 from shardsmith.mask.pieces import Pieces
 from shardsmith.ragged import Ragged
@@ -30,8 +30,8 @@ class Builder(RowBuilder):
     def longest_document(self) -> int:
         return self.room - 1
 
-    def lay_out(self, documents: Pieces, ids: np.ndarray, rng: np.random.Generator) -> Layout:
-        documents = documents.take(rng.permutation(len(documents))).close()
+    def lay_out(self, documents: Pieces, ids: np.ndarray, order: Order) -> Layout:
+        documents = documents.take(order(len(documents))).close()
         if self.objective.packing == "concatenate":
             return concatenate(documents, self.room)
         pieces = documents.cut(self.room)
@@ -44,3 +44,12 @@ class Builder(RowBuilder):
 
     def unpad(self, rows: Rows) -> Rows:
         return {"input_ids": rows["input_ids"].heads(rows["seq_lengths"].sums()), "seq_lengths": rows["seq_lengths"]}
+
+    def truncate(self, rows: Rows, length: int) -> Rows:
+        pieces = rows["seq_lengths"]
+        starts = np.cumsum(pieces.values) - pieces.values - np.repeat(rows["input_ids"].offsets[:-1], pieces.lengths)
+        shortened = Ragged(np.minimum(pieces.values, length - starts), pieces.offsets)
+        return {
+            "input_ids": rows["input_ids"].truncate(length),
+            "seq_lengths": shortened.heads(pieces.count(np.flatnonzero(starts < length))),
+        }

@@ -102,14 +102,17 @@ class Builder(RowBuilder):
             "labels": Ragged.from_lengths(targets, masked + spans).wrap([], self.suffix),
         }
 
+    def _bounds(self, labels: Ragged) -> np.ndarray:
+        """The positions of the sentinels in unpadded labels, and of each row's EOS."""
+        is_bound = self.sentinel_set.holds(labels.values)
+        is_bound[labels.offsets[1:] - 1] = True
+        return np.flatnonzero(is_bound)
+
     def _spans(self, labels: Ragged) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the sentinels in unpadded labels, and the length of the span after each."""
-        is_bound = self.sentinel_set.holds(labels.values)
-        positions = np.flatnonzero(is_bound)
-        is_bound[labels.offsets[1:] - 1] = True
-        bounds = np.flatnonzero(is_bound)
-        lengths = np.diff(bounds, append=0) - 1
-        return positions, lengths[self.sentinel_set.holds(labels.values[bounds])]
+        bounds = self._bounds(labels)
+        opens_span = self.sentinel_set.holds(labels.values[bounds])
+        return bounds[opens_span], (np.diff(bounds, append=0) - 1)[opens_span]
 
     def tally(self, rows: Rows) -> Counts:
         _, lengths = self._spans(rows["labels"])
@@ -131,6 +134,14 @@ class Builder(RowBuilder):
             "input_ids": rows["input_ids"].heads(rows["attention_mask"].sums()),
             "labels": labels.heads(Ragged(labels.values != IGNORE, labels.offsets).sums()),
         }
+
+    def truncate(self, rows: Rows, length: int) -> Rows:
+        """A span leaves the labels when its sentinel leaves the inputs."""
+        inputs, labels = rows["input_ids"].truncate(length, keep_last=1), rows["labels"]
+        spans = inputs.count(np.flatnonzero(self.sentinel_set.holds(inputs.values)))
+        bounds = self._bounds(labels)
+        ends = bounds[np.searchsorted(bounds, labels.offsets[:-1]) + spans]
+        return {"input_ids": inputs, "labels": labels.heads(ends - labels.offsets[:-1]).wrap([], self.suffix)}
 
     def restore(self, rows: Rows) -> Restored:
         rows = self.unpad(rows)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shardsmith.mask.builder import RowBuilder
+from shardsmith.mask.builder import Order, RowBuilder
 from shardsmith.mask.packing import Layout, one_to_a_row
 from shardsmith.mask.pieces import Pieces
 
@@ -29,7 +29,7 @@ class Builder(RowBuilder):
         self.require_length(special + 1)
         self.room = self.length - special
 
-    def lay_out(self, documents: Pieces, ids: np.ndarray, rng: np.random.Generator) -> Layout:
+    def lay_out(self, documents: Pieces, ids: np.ndarray, order: Order) -> Layout:
         # `room` leaves a place for EOS, and only the last piece of a document gets one.
         pieces = documents.cut(self.room)
         if self.adds_eos:

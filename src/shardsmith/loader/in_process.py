@@ -1,0 +1,145 @@
+"""Text to rows with no workflow and no files, on the workflow's own engines and objectives."""
+
+import os
+import random
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from shardsmith.config.objective import Objective
+from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.encode.encoder import Encoder
+from shardsmith.errors import UserError
+from shardsmith.loader.batch import Batch
+from shardsmith.loader.collator import Collator
+from shardsmith.mask.builder import RowBuilder, Rows, builder_for
+from shardsmith.mask.rows import RowMaker
+from shardsmith.mask.store import to_record_batch
+from shardsmith.ragged import Ragged
+from shardsmith.tokenizer.loading import load_tokenizer
+from shardsmith.tokenizer.saving import save_tokenizer
+
+TEXTS_AT_A_TIME = 8192
+
+
+def pack(
+    data: Iterable[Any],
+    tokenizer: Any,
+    length: int = 1024,
+    *,
+    column: str = "text",
+    seed: int | None = None,
+    **settings: Any,
+) -> Any:
+    """Pack texts into `causal` rows, and return them as a torch-formatted `datasets.Dataset` in memory.
+
+    `data` is a `datasets` data set, streamed or not, or any iterable of texts or of mappings. `tokenizer` is a
+    `transformers` tokenizer, a Hub name or a path. With a `seed`, documents and rows are shuffled. `settings` are
+    further keys of the config's `objective`, such as `add_bos` and `packing`.
+    """
+    import datasets
+
+    if isinstance(data, str | Mapping):
+        raise UserError("`data` must be one data set or a list of texts. Of several splits, pick one: data['train'].")
+    objective = _objective({"name": "causal", "length": length} | settings)
+    encoder = _encoder(_loaded(tokenizer))
+    builder = builder_for(objective, encoder.vocabulary)
+    if isinstance(data, datasets.Dataset):
+        parts = _column_parts(data, column)
+    else:
+        records = iter(data)
+        parts = (_texts(part, column) for part in iter(lambda: list(islice(records, TEXTS_AT_A_TIME)), []))
+    documents = [encoder.encode(texts) for texts in parts]
+    blocks = _rows(documents, builder, np.random.default_rng(seed or 0), shuffle=seed is not None)
+    table = pa.Table.from_batches(list(map(to_record_batch, blocks)))
+    # Without a fingerprint, `datasets` would make one by hashing every row.
+    return datasets.Dataset(table, fingerprint=os.urandom(8).hex()).with_format("torch")
+
+
+class TextCollator:
+    """A `collate_fn` that tokenizes a batch of texts, or of mappings that hold them under `column`.
+
+    `objective` is a name or a section, as in the config. By default a text becomes one row of at most 1,024 ids that
+    ends in EOS. The `options` are the fields of `Collator`.
+    """
+
+    def __init__(
+        self, tokenizer: Any, objective: str | Mapping[str, Any] = "tokens", *, column: str = "text", **options: Any
+    ) -> None:
+        settings = {"name": objective} if isinstance(objective, str) else dict(objective)
+        if settings.setdefault("name", "tokens") == "tokens":
+            settings = {"length": 1024, "add_eos": True} | settings
+        self._tokenizer, self._column = _loaded(tokenizer), column
+        self._encoder: Encoder | None = _encoder(self._tokenizer)
+        self._builder = builder_for(_objective({"overflow": "truncate"} | settings), self._encoder.vocabulary)
+        self._collator = Collator(self._builder, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_encoder": None}
+
+    def __call__(self, records: Sequence[Any]) -> dict[str, Any]:
+        self._encoder = self._encoder or _encoder(self._tokenizer)
+        documents = self._encoder.encode(_texts(records, self._column))
+        blocks = _rows([documents], self._builder, np.random.default_rng(random.getrandbits(64)), shuffle=False)
+        return self._collator(Batch({name: Ragged.concatenate([rows[name] for rows in blocks]) for name in blocks[0]}))
+
+
+def _objective(settings: dict[str, Any]) -> Objective:
+    try:
+        return Objective(**settings)
+    except pydantic.ValidationError as error:
+        faults = (f"{'.'.join(map(str, ('objective', *fault['loc'])))}: {fault['msg']}" for fault in error.errors())
+        raise UserError("; ".join(faults)) from None
+
+
+def _loaded(tokenizer: Any) -> Any:
+    is_name = isinstance(tokenizer, str | os.PathLike)
+    return load_tokenizer(Tokenizer(name=os.fspath(tokenizer))) if is_name else tokenizer
+
+
+def _encoder(tokenizer: Any) -> Encoder:
+    with tempfile.TemporaryDirectory() as folder:
+        save_tokenizer(tokenizer, Path(folder))
+        return Encoder(Path(folder))
+
+
+def _column_parts(data: Any, column: str) -> Iterator[Any]:
+    """A `datasets.Dataset`'s texts straight from Arrow, with no Python string made."""
+    if column not in data.column_names:
+        raise _no_column(column, data.column_names)
+    for table in data.select_columns(column).with_format("arrow").iter(TEXTS_AT_A_TIME):
+        texts = table[column]
+        is_text = texts.type in (pa.string(), pa.large_string())
+        yield texts.fill_null("") if is_text else _texts(texts.to_pylist(), column)
+
+
+def _texts(records: Sequence[Any], column: str) -> list[str]:
+    if isinstance(records[0], Mapping):
+        if column not in records[0]:
+            raise _no_column(column, list(records[0]))
+        records = [record.get(column) for record in records]
+    if strays := {type(text).__name__ for text in records if not isinstance(text, str | None)}:
+        raise UserError(f"Expected texts, but found {', '.join(sorted(strays))}: check `column`.")
+    return [text or "" for text in records]
+
+
+def _no_column(column: str, found: list[str]) -> UserError:
+    return UserError(
+        f"There is no column {column!r}; found {found}. Set `column`, and with `Trainer` `remove_unused_columns=False`."
+    )
+
+
+def _rows(parts: list[Ragged], builder: RowBuilder, rng: np.random.Generator, shuffle: bool) -> list[Rows]:
+    if not parts:
+        raise UserError("There are no texts: the data set is empty.")
+    maker = RowMaker(Ragged.concatenate(parts), builder)
+    blocks = list(maker.blocks("train", np.arange(len(maker.documents)), rng, shuffle))
+    if not blocks:
+        raise UserError(f"None of the texts gives a row. Dropped: {maker.ledger.counts['dropped']}.")
+    return blocks
