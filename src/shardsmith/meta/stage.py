@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from shardsmith.cache import Cache
+from shardsmith.export.folder import discard_stale_exports
 from shardsmith.files import read_json, write_json, write_text, writing
 from shardsmith.locks import lock
 from shardsmith.meta import publication
@@ -44,6 +45,7 @@ def run(cache: Cache, threads: int, key: str) -> None:
         write_text(output / CARD_FILE, card(meta))
         write_json(output / META_FILE, meta)
         publication.finish(output, meta["files"])
+        discard_stale_exports(cache, output, build.export_keys, meta)
     write_json(build.receipt, {"files": []})
 
 

@@ -3,6 +3,7 @@
 import sys
 
 from shardsmith.config.model import Config
+from shardsmith.export.check import check_can_write, check_end_of_text
 from shardsmith.mask.check import check_objective
 from shardsmith.meta.card import CARD_FILE
 from shardsmith.meta.publication import refuse_foreign
@@ -16,6 +17,9 @@ def check_before_jobs(build: Build, config: Config) -> None:
     for key in sorted(objective.unread_keys() & objective.model_fields_set):
         print(f"shardsmith: note: objective.{key} has no effect on `{objective.name}`.", file=sys.stderr)
     refuse_foreign(build.output, [CARD_FILE, REPORT_FILE, "tokenizer/tokenizer.json"])
+    for export in config.export:
+        if not build.cache.manifest("export", build.export_keys[export.name]).exists():
+            check_can_write(export, build.output)
     for key in build.split_keys:
         if not build.cache.manifest("split", key).exists():
             from shardsmith.split.check import check_task  # loads the readers, which most reruns can do without
@@ -26,4 +30,6 @@ def check_before_jobs(build: Build, config: Config) -> None:
 
 
 def check_tokenizer(build: Build) -> None:
-    check_objective(build.config.objective, Vocabulary.load(build.tokenizer_folder))
+    vocabulary = Vocabulary.load(build.tokenizer_folder)
+    check_objective(build.config.objective, vocabulary)
+    check_end_of_text(build.config.export, vocabulary)

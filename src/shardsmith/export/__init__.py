@@ -1,0 +1,1 @@
+"""The `export` stage: the published data set, in the layouts of other trainers."""

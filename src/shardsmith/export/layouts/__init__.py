@@ -1,0 +1,1 @@
+"""A module for each line of `LAYOUTS` in `config/export.py`, with `write(data, export, folder)`."""

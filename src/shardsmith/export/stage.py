@@ -1,0 +1,29 @@
+"""The `export` job: write the published data set in one layout."""
+
+from importlib import import_module
+from pathlib import Path
+
+from shardsmith.cache import Cache
+from shardsmith.config.export import Export
+from shardsmith.errors import UserError
+from shardsmith.export.data_set import DataSet
+from shardsmith.export.folder import ExportFolder, stamp_of
+from shardsmith.files import write_json
+from shardsmith.meta.published import read_meta
+
+
+def run(cache: Cache, threads: int, key: str) -> None:
+    settings = cache.settings(key)
+    output, export = Path(settings["output"]), Export(**settings["export"])
+    folder = ExportFolder(output, export.name)
+    with folder.lock(cache):
+        meta = read_meta(output)
+        if meta["build"] != settings["meta"]:
+            raise UserError(f"another run has replaced the data set in {output}: run again")
+        stamp = stamp_of(settings, meta)
+        folder.recover()
+        if not folder.holds(stamp):
+            layout = import_module(f"shardsmith.export.layouts.{export.name}")
+            with folder.replacing(stamp) as (new, scratch):
+                layout.write(DataSet(output, meta, settings["seed"], scratch), export, new)
+    write_json(cache.manifest("export", key), {"files": []})
