@@ -11,7 +11,11 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 from gigatoken.gigatoken_rs import pretokenized_counts
-from tokenizers import Tokenizer, pre_tokenizers
+from tokenizers import Tokenizer
+
+from shardsmith.encode.texts import from_arrow, to_arrow
+from shardsmith.ragged import Ragged
+from shardsmith.tokenizer.byte_level import BYTE_OF
 
 Texts = Iterable[tuple[pa.LargeStringArray, int]]  # with how many times each counts
 Words = dict[str, int]
@@ -36,12 +40,7 @@ def count_words(texts: Texts, tokenizer: Tokenizer, breaks: str) -> Words:
 def count_gpt_words(texts: Texts) -> Words:
     """For GPT-2's pre-tokenizer with no normalizer, which gigatoken has built in."""
     separator = b"\xff"  # never part of UTF-8
-    # Byte-level words spell a printable byte as itself, and the others with the letters from U+0100 on.
-    alphabet = set(pre_tokenizers.ByteLevel.alphabet())
-    unprintable = (byte for byte in range(256) if chr(byte) not in alphabet)
-    spelling = list(range(256))
-    for letter, byte in enumerate(unprintable, 0x100):
-        spelling[byte] = letter
+    spelling = sorted(BYTE_OF, key=BYTE_OF.__getitem__)
     words: Words = defaultdict(int)
     for array, times in texts:
         for word, count in pretokenized_counts(separator.join(array.view(pa.large_binary()).to_pylist()), separator):
@@ -82,10 +81,8 @@ def _count_stretches(texts: Texts, breaks: str) -> Iterator[tuple[str, int]]:
 
 def _cut_before(texts: pa.LargeStringArray, breaks: str) -> pa.LargeStringArray:
     """The same bytes under more offsets."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
+    whole = from_arrow(texts)
     is_break = np.isin(np.arange(256), list(breaks.encode()))
-    is_cut = np.append(is_break[np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]], True)
-    is_cut[bounds - bounds[0]] = True
-    cuts = np.flatnonzero(is_cut) + bounds[0]
-    return pa.LargeStringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), data)
+    is_cut = np.append(is_break[whole.values], True)
+    is_cut[whole.offsets] = True
+    return to_arrow(Ragged(whole.values, np.flatnonzero(is_cut)))
