@@ -7,13 +7,15 @@ from pydantic import Field, model_validator
 from shardsmith.config.section import Section
 from shardsmith.config.training import Training
 
+Role = Literal["pad", "bos", "eos", "unk", "mask", "cls", "sep"]
+
 
 class Tokenizer(Section):
     name: str | None = None
     """A Hub name, or the path of a folder, a `tokenizer.json`, a `vocab.txt` or a SentencePiece model."""
     revision: str | None = None
     """A branch, tag or commit on the Hub."""
-    special_tokens: dict[Literal["pad", "bos", "eos", "unk", "mask", "cls", "sep"], str] = Field(default_factory=dict)
+    special_tokens: dict[Role, str] = Field(default_factory=dict)
     """Tokens of the vocabulary by role, such as `{mask: "<m>"}`. Well-known spellings in a bare file need no entry."""
     lowercase: bool | None = None
     """Whether a bare `vocab.txt` is uncased. By default it is, unless it has pieces with capital letters."""

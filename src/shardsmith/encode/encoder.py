@@ -113,7 +113,9 @@ class Encoder:
         seed = xxhash.xxh3_64_intdigest(passages.values.data)
         rows = np.array(random.Random(seed).sample(range(len(passages)), count), np.int64)
         is_long = passages.lengths[rows] > LONGEST_AUDITED
-        excerpts = from_strings([passages[row][:PASSAGE_BYTES].tobytes().decode(errors="ignore") for row in rows[is_long]])
+        excerpts = from_strings(
+            [passages[row][:PASSAGE_BYTES].tobytes().decode(errors="ignore") for row in rows[is_long]]
+        )
         sample = Ragged.concatenate([passages.take(rows[~is_long]), excerpts])
         found = [ids.take(rows[~is_long]), *([self._encode_batch(excerpts)[0]] if len(excerpts) else [])]
         return not differences(Ragged.concatenate(found), self._reference.encode(sample)).any()

@@ -10,7 +10,7 @@ from shardsmith.encode.engines import Engine
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import PLAIN_CHARACTERS, character_probes
 from shardsmith.encode.reference import Reference
-from shardsmith.encode.texts import from_strings, rows_at, to_arrow, to_strings
+from shardsmith.encode.texts import from_strings, to_arrow, to_strings
 from shardsmith.ragged import Ragged
 
 UNSEEN, SAFE, ODD = range(3)
@@ -35,7 +35,7 @@ class Guard:
         if self._spellings is not None:
             routed |= self._may_spell_added_tokens(texts, self._spellings)
         if self.engine.doubtful_ids:
-            routed |= rows_at(ids, np.flatnonzero(np.isin(ids.values, self.engine.doubtful_ids)))
+            routed |= ids.count(np.flatnonzero(np.isin(ids.values, self.engine.doubtful_ids))) > 0
         if routed.any():
             rows, order = np.flatnonzero(routed), np.arange(len(texts))
             order[rows] = len(texts) + np.arange(len(rows))
@@ -53,7 +53,7 @@ class Guard:
         if not (verdicts == ODD).any():
             return np.zeros(len(texts), bool)
         starts = np.flatnonzero(unusual)[data & 0xC0 != 0x80]
-        return rows_at(texts, starts[verdicts == ODD])
+        return texts.count(starts[verdicts == ODD]) > 0
 
     def _probe(self, codes: np.ndarray) -> None:
         characters = [character for character in map(chr, codes.tolist()) if not _is_recent(character)]
@@ -79,7 +79,7 @@ def differences(ids: Ragged, expected: Ragged) -> np.ndarray:
     differ = ids.lengths != expected.lengths
     rows = np.flatnonzero(~differ)
     ids, expected = ids.take(rows), expected.take(rows)
-    differ[rows] = rows_at(ids, np.flatnonzero(ids.values != expected.values))
+    differ[rows] = ids.count(np.flatnonzero(ids.values != expected.values)) > 0
     return differ
 
 

@@ -33,4 +33,4 @@ def admission_probes(pipeline: Pipeline) -> list[str]:
 
 def character_probes(character: str) -> tuple[str, str]:
     """Texts that show how a character is normalized, and whether it counts as a letter, digit, space or mark."""
-    return character, f"a{character}b {character}1{character}!{character}'s ª{character} {character}ª{character}\u0334"
+    return character, character.join(["a", "B ", "1", "!'", "'s ª", " ", "ª", "\u0334"])

@@ -42,7 +42,9 @@ def _load_unigram(pipeline: Pipeline) -> tokenizers.Tokenizer:
     model = pipeline.model
     empty = replace(pipeline, model={"type": "WordLevel", "vocab": {}, "unk_token": ""}, added_tokens=[])
     tokenizer = tokenizers.Tokenizer.from_buffer(empty.to_json())
-    tokenizer.model = tokenizers.models.Unigram(list(map(tuple, model["vocab"])), model["unk_id"], model["byte_fallback"])
+    tokenizer.model = tokenizers.models.Unigram(
+        list(map(tuple, model["vocab"])), model["unk_id"], model["byte_fallback"]
+    )
     options = [{key: value for key, value in token.items() if key != "id"} for token in pipeline.added_tokens]
     tokenizer.add_tokens([tokenizers.AddedToken(**token) for token in options])
     return tokenizer

@@ -38,10 +38,3 @@ def batches(texts: Ragged, size: int) -> Iterator[Ragged]:
     stops = np.searchsorted(texts.offsets, range(size, len(texts.values), size)).tolist()
     for start, stop in pairwise([0, *sorted({*stops, len(texts)})]):
         yield texts.slice(start, stop)
-
-
-def rows_at(ragged: Ragged, positions: np.ndarray) -> np.ndarray:
-    """For each row, whether it holds one of these positions in `values`."""
-    found = np.zeros(len(ragged), bool)
-    found[np.searchsorted(ragged.offsets, positions, side="right") - 1] = True
-    return found

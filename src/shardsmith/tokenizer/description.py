@@ -7,19 +7,17 @@ from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
+import tokenizers
 
-from shardsmith.errors import UserError
+from shardsmith.tokenizer.byte_level import BYTE_OF
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
 SENTENCE_END = re.compile(r"""[)\]"'”’»」』）]*[.!?…。！？｡؟۔।॥።։]+[)\]"'”’»」』）]*""")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
-# Byte-level BPE writes a printable byte as itself, and the others as the characters from U+0100 on.
-PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-BYTE_OF = {0x100 + rank: byte for rank, byte in enumerate(sorted(set(range(256)) - set(PRINTABLE)))}
 
 
 def describe(tokenizer: Any) -> Vocabulary:
-    """`tokenizer` is a `transformers` tokenizer with padding and truncation off."""
+    """`tokenizer` is a `transformers` tokenizer."""
     backend = tokenizer.backend_tokenizer
     ids = backend.get_vocab()
     size = max(ids.values()) + 1
@@ -51,14 +49,12 @@ def describe(tokenizer: Any) -> Vocabulary:
 
 def _wrapping(backend: Any) -> tuple[list[int], list[int]]:
     """The ids that the tokenizer puts before and after a text."""
-    encoding = backend.encode("", add_special_tokens=False)
     placeholder = 2**32 - 1
-    encoding.pad(len(encoding) + 1, pad_id=placeholder)
-    bare, wrapped = encoding.ids, backend.post_process(encoding).ids
-    if placeholder not in wrapped:
-        raise UserError("tokenizer: its post-processor leaves the text out. Repair its tokenizer.json.")
-    end = wrapped.index(placeholder) + 1
-    return wrapped[: end - len(bare)], wrapped[end:]
+    stand_in = tokenizers.Tokenizer(tokenizers.models.WordLevel({"text": placeholder}))
+    stand_in.post_processor = backend.post_processor
+    ids = stand_in.encode("text").ids
+    position = ids.index(placeholder)
+    return ids[:position], ids[position + 1 :]
 
 
 def _texts(backend: Any, ids: dict[str, int]) -> dict[int, str]:

@@ -1,16 +1,47 @@
 """Load a `transformers` tokenizer from the Hub, a folder or a bare file."""
 
+from pathlib import Path
 from typing import Any
 
 from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.errors import UserError
 from shardsmith.tokenizer.origin import local_path
+
+HUB_CURE = "Check the name, `tokenizer.revision` and the network; a gated one needs `hf auth login`."
+LOCAL_CURE = "Set `tokenizer` to a saved tokenizer's folder, a tokenizer.json, a vocab.txt or a SentencePiece model."
 
 
 def load_tokenizer(settings: Tokenizer) -> Any:
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(local_path(settings) or settings.name, revision=settings.revision)
+    from shardsmith.tokenizer.bare_files import assign_roles, load_bare_file
+
+    path = local_path(settings)
+    cure = LOCAL_CURE if path else HUB_CURE
+    try:
+        if path and path.is_file():
+            tokenizer = load_bare_file(path, settings)
+        else:
+            source = path or settings.name
+            tokenizer = AutoTokenizer.from_pretrained(source, revision=settings.revision, trust_remote_code=False)
+            assign_roles(tokenizer, settings.special_tokens)
+    except UserError:
+        raise
+    except Exception as error:  # a bad file raises anything from KeyError to a plain Exception
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"tokenizer: cannot load {settings.name} ({type(error).__name__}: {cause}). {cure}") from error
+    # Where the vocabulary file is missing, `transformers` makes up a vocabulary of little but special tokens.
+    if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
+        raise UserError(f"tokenizer: {settings.name} has no vocabulary beyond its special tokens. {cure}")
+    return tokenizer
 
 
 def hub_commit(settings: Tokenizer) -> str | None:
-    return None
+    """The commit that `load_tokenizer` last took from the Hub, as its cache records it."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if settings.name is None or local_path(settings):
+        return None
+    names = ("tokenizer.json", "tokenizer_config.json", "config.json")
+    files = (try_to_load_from_cache(settings.name, name, revision=settings.revision) for name in names)
+    return next((Path(file).parent.name for file in files if isinstance(file, str)), None)

@@ -1,8 +1,9 @@
 """Save a tokenizer as a folder that depends on its content alone."""
 
-import copy
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from shardsmith.errors import UserError
 from shardsmith.files import read_json, write_json
@@ -22,11 +23,27 @@ def save_tokenizer(tokenizer: Any, folder: Path) -> None:
             f"tokenizer: {type(tokenizer).__name__} is not built on the `tokenizers` library, which shardsmith needs. "
             "Set `tokenizer` to one that has a tokenizer.json."
         )
-    if tokenizer.backend_tokenizer.padding or tokenizer.backend_tokenizer.truncation:
-        tokenizer = copy.deepcopy(tokenizer)
-        tokenizer.backend_tokenizer.no_padding()
-        tokenizer.backend_tokenizer.no_truncation()
     tokenizer.save_pretrained(folder)
+    _tidy_pipeline(folder / "tokenizer.json")
     config = folder / "tokenizer_config.json"
     write_json(config, {key: value for key, value in read_json(config).items() if key not in INCIDENTAL_SETTINGS})
     describe(tokenizer).save(folder)
+
+
+def _tidy_pipeline(path: Path) -> None:
+    stored = orjson.loads(path.read_bytes()) | {"padding": None, "truncation": None}
+    if stored["model"]["type"] == "Unigram":
+        stored["model"]["vocab"] = [(piece, _spell(score)) for piece, score in stored["model"]["vocab"]]
+    path.write_bytes(orjson.dumps(stored, option=orjson.OPT_INDENT_2))
+
+
+def _spell(score: float) -> float | orjson.Fragment:
+    """The score in digits that `tokenizers` reads back exactly, as the last bit can decide between two splits of a word.
+
+    It rounds the digits to a float and then divides by a power of ten, so the digits must need no rounding.
+    """
+    for places in range(12, 20):
+        digits = round(score * 10**places)
+        if abs(digits) < 2**64 and digits / 10**places == score:
+            return orjson.Fragment(f"{digits}e-{places}")
+    return score

@@ -18,7 +18,9 @@ def load(pipeline: Pipeline, reference: Reference) -> Tokie:
     steps = pipeline.pre_tokenizers
     require(kinds(steps) in (["Metaspace"], ["WhitespaceSplit", "Metaspace"]), "a pre-tokenizer other than Metaspace")
     metaspace = steps[-1]
-    require(metaspace == {**metaspace, "replacement": SPACE, "prepend_scheme": "always", "split": True}, "odd Metaspace")
+    require(
+        metaspace == {**metaspace, "replacement": SPACE, "prepend_scheme": "always", "split": True}, "odd Metaspace"
+    )
     require(not pipeline.model["byte_fallback"] and pipeline.model["unk_id"] is not None, "no use for an unknown token")
     adapted, doubtful_ids = _with_exact_scores(pipeline)
     normalize = normalizer(pipeline, reference)

@@ -1,0 +1,102 @@
+"""Tokenizers from one file, which says nothing of what its special tokens are for."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+from transformers import BertTokenizer, TokenizersBackend
+
+from shardsmith.config.tokenizer import Role, Tokenizer
+from shardsmith.errors import UserError
+from shardsmith.tokenizer.origin import FILE_SUFFIXES
+
+# The likeliest spelling comes first.
+SPELLINGS: dict[Role, tuple[str, ...]] = {
+    "pad": ("[PAD]", "<pad>", "<|pad|>", "<|padding|>"),
+    "bos": ("<s>", "<bos>", "[BOS]", "<|begin_of_text|>", "<|startoftext|>"),
+    "eos": ("</s>", "<eos>", "[EOS]", "<|end_of_text|>", "<|endoftext|>"),
+    "unk": ("[UNK]", "<unk>"),
+    "mask": ("[MASK]", "<mask>"),
+    "cls": ("[CLS]", "<cls>"),
+    "sep": ("[SEP]", "<sep>"),
+}
+PLACEHOLDER = re.compile(r"\[.+\]|<.+>")
+
+
+def load_bare_file(path: Path, settings: Tokenizer) -> Any:
+    if path.suffix not in FILE_SUFFIXES:
+        raise ValueError(f"its name ends in none of {', '.join(FILE_SUFFIXES)}")
+    if path.suffix == ".txt":
+        return _from_wordpieces(path, settings)
+    tokenizer = TokenizersBackend(tokenizer_file=str(path)) if path.suffix == ".json" else _from_sentencepiece(path)
+    # Where the file marks its special tokens, an unmarked "<s>" is ordinary text.
+    marked = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+    candidates = marked if marked and path.suffix == ".json" else tokenizer.get_vocab()
+    assign_roles(tokenizer, {**_well_known_roles(candidates), **_unknown_role(tokenizer), **settings.special_tokens})
+    return tokenizer
+
+
+def assign_roles(tokenizer: Any, roles: Mapping[Role, str]) -> None:
+    if roles:
+        _require_known(roles, tokenizer.get_vocab())
+        # A token that is there already keeps its options, such as RoBERTa's mask taking the space before it.
+        added = {token.content: token for token in tokenizer.added_tokens_decoder.values()}
+        tokenizer.add_special_tokens({f"{role}_token": added.get(token, token) for role, token in roles.items()})
+
+
+def _well_known_roles(tokens: Collection[str]) -> dict[Role, str]:
+    return {role: token for role, spellings in SPELLINGS.items() for token in reversed(spellings) if token in tokens}
+
+
+def _unknown_role(tokenizer: Any) -> dict[Role, str]:
+    token = getattr(tokenizer.backend_tokenizer.model, "unk_token", None)
+    return {"unk": token} if token and tokenizer.backend_tokenizer.token_to_id(token) is not None else {}
+
+
+def _require_known(roles: Mapping[Role, str], vocabulary: Collection[str]) -> None:
+    for role, token in roles.items():
+        if token not in vocabulary:
+            raise UserError(
+                f"tokenizer: its vocabulary has no {token!r}. Set `tokenizer.special_tokens.{role}` to a token that it has."
+            )
+
+
+def _from_wordpieces(path: Path, settings: Tokenizer) -> Any:
+    with path.open(encoding="utf-8-sig") as file:
+        vocabulary = {line.rstrip("\n"): index for index, line in enumerate(file)}
+    known = _well_known_roles(vocabulary)
+    roles: dict[Role, str] = {"unk": "[UNK]", "cls": known.get("bos", "[CLS]"), "sep": known.get("eos", "[SEP]")}
+    roles |= {role: token for role, token in known.items() if role not in ("bos", "eos")}
+    roles |= settings.special_tokens
+    _require_known(roles, vocabulary)
+    lowercase = settings.lowercase
+    if lowercase is None:
+        pieces = vocabulary.keys() - roles.values()
+        lowercase = all(piece == piece.lower() or PLACEHOLDER.fullmatch(piece) for piece in pieces)
+    # Left out, these two would be added to the vocabulary. Given `vocab_file` for `vocab`, the class would ignore it.
+    tokens = {"pad_token": None, "mask_token": None} | {f"{role}_token": token for role, token in roles.items()}
+    return BertTokenizer(vocab=vocabulary, do_lower_case=lowercase, **tokens)
+
+
+def _from_sentencepiece(path: Path) -> Any:
+    from transformers.convert_slow_tokenizer import SentencePieceExtractor
+
+    model = SentencePieceExtractor(str(path)).proto  # first, because the conversion takes a bad file for another format
+    tokenizer = TokenizersBackend(**TokenizersBackend._convert_from_sentencepiece(str(path), {}))
+    backend, normalizer = tokenizer.backend_tokenizer, model.normalizer_spec
+    if (
+        isinstance(backend.model, tokenizers.models.Unigram)
+        and normalizer.name.startswith("nmt_nfkc")
+        and normalizer.add_dummy_prefix
+        and normalizer.remove_extra_whitespaces
+        and not any(piece.type == piece.USER_DEFINED or "▁" in piece.piece[1:] for piece in model.pieces)
+    ):
+        # SentencePiece's defaults. No piece spans words, so the text can go word by word as T5's does, which is faster.
+        pieces = [(piece.piece, piece.score) for piece in model.pieces]
+        backend.model = tokenizers.models.Unigram(pieces, model.trainer_spec.unk_id, model.trainer_spec.byte_fallback)
+        backend.normalizer = tokenizers.normalizers.Precompiled(normalizer.precompiled_charsmap)
+        steps = [tokenizers.pre_tokenizers.WhitespaceSplit(), tokenizers.pre_tokenizers.Metaspace()]
+        backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(steps)
+    return tokenizer
