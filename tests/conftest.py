@@ -1,6 +1,9 @@
-import pytest
-from hypothesis import HealthCheck, settings
+import shutil
 
+import pytest
+from huggingface_hub import hf_hub_download
+from hypothesis import HealthCheck, settings
+from support.corpus import BERT
 from support.project import Project
 
 settings.register_profile(
@@ -9,6 +12,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def local_bert(tmp_path_factory):
+    """A tokenizer that needs no network."""
+    return str(shutil.copy(hf_hub_download(BERT, "vocab.txt"), tmp_path_factory.mktemp("bert")))
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def publish(tmp_path_factory):
+    from support.publishing import Publisher  # imports every stage, which most tests can do without
+
+    return Publisher(tmp_path_factory.mktemp("published"))

@@ -1,12 +1,14 @@
 import sys
 
-from shardsmith.plan.sizing import Sizing, on_attempt
+from shardsmith.plan.cluster import group_size
 from shardsmith.plan.run import Run
+from shardsmith.plan.sizing import Sizing, on_attempt
 
 this_run = Run(workflow.configfiles, workflow.config_settings.config, workflow.is_main_process)
 build = this_run.build
 cache = build.cache
-sizing = Sizing(build, cores=workflow.resource_settings.cores or 1)
+on_cluster = workflow.nodes is not None or not workflow.is_main_process
+sizing = Sizing(build, workflow.resource_settings.cores or 1, on_cluster)
 
 JOB = "{sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
 
@@ -23,6 +25,14 @@ def manifest(stage, key="{key}"):
 
 def log_file(stage, name="{key}"):
     return str(cache.logs / stage / f"{name}.log")
+
+
+def grouped(group, outputs):
+    """Size a group's submissions to the work that is left, unless --group-components has."""
+    if workflow.is_main_process and on_cluster and workflow.group_settings:
+        sizes = workflow.group_settings.group_components
+        workflow.group_settings.group_components = {group: group_size(group, outputs), **sizes}
+    return [str(output) for output in dict.fromkeys(outputs)]
 
 
 def needs(stage, wildcards):

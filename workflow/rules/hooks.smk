@@ -1,11 +1,14 @@
+from shardsmith.plan.cluster import cancel_orphans
 from shardsmith.plan.sizing import free_memory_mb
 
-if workflow.is_main_process and workflow.nodes is None and "mem_mb" not in workflow.global_resources:
+if not on_cluster and "mem_mb" not in workflow.global_resources:
     workflow.register_resource("mem_mb", free_memory_mb())
 
 
 onstart:
     this_run.start()
+    if workflow.executor_plugin.name == "slurm":
+        cancel_orphans()
     if workflow.local_exec:
         # The limiter protects cluster schedulers, and its timer holds up the end of every run by a second.
         workflow.scheduler.job_rate_limiter = None

@@ -2,7 +2,7 @@ def masked_chunks(wildcards):
     checkpoints.tokenizer.get()
     this_run.check_tokenizer()
     checkpoints.partition.get()
-    return [str(path) for path in dict.fromkeys(build.mask_manifests())]
+    return grouped("chunks", build.mask_manifests())
 
 
 rule meta:
@@ -16,7 +16,8 @@ rule meta:
         build.receipt,
     log:
         log_file("meta", build.key),
-    localrule: True
+    # Linking is light work. Copying to another file system is not.
+    localrule: build.can_link
     resources:
         mem_mb=memory_for("meta"),
         runtime=minutes_for("meta"),

@@ -18,10 +18,10 @@ if hub_splits := [key for source in build.config.sources if source.needs_network
 
     # Compute nodes may have no network.
     use rule split as split_hub with:
-        localrule: True
-        group:
-            None
         wildcard_constraints:
             key="|".join(hub_splits),
+        group:
+            None
+        localrule: True
 
     ruleorder: split_hub > split

@@ -6,10 +6,10 @@ rule tokenize:
         str(cache.ids("{key}", "{chunk}")),
     log:
         log_file("tokenize", "{key}/{chunk}"),
-    group:
-        "chunks"
     # The longest jobs go first, so that the short `mask` jobs fill the cores at the end.
     priority: lambda wildcards: cache.text(wildcards.chunk).stat().st_size / 1e9
+    group:
+        "chunks"
     threads: threads_for("tokenize")
     resources:
         mem_mb=memory_for("tokenize"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from shardsmith.bundled import BUNDLED
 from shardsmith.errors import UserError
 
-COPIED = ("Snakefile", "config.yaml", "profiles", "envs", "examples/data")
+COPIED = ("Snakefile", "config.yaml", "profiles", "envs/environment.yaml", "envs/requirements.txt", "examples/data")
 
 
 def init(folder: Path) -> None:

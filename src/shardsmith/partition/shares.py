@@ -3,8 +3,11 @@
 `valid` takes the lowest draws and `test` the highest, so changing one share moves no document of the other.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -19,7 +22,7 @@ class Thresholds:
     test_from: int
 
     @classmethod
-    def of_shares(cls, valid: float, test: float) -> "Thresholds":
+    def of_shares(cls, valid: float, test: float) -> Thresholds:
         return cls(int(valid * DRAWS), DRAWS - int(test * DRAWS))
 
     def label(self, draws: np.ndarray) -> np.ndarray:
@@ -28,21 +31,17 @@ class Thresholds:
         labels[draws >= self.test_from] = TEST
         return labels
 
-    def filling(self, empty: int, draws: np.ndarray) -> "Thresholds | None":
-        """The nearest thresholds that give partition `empty` one of the sorted, distinct `draws`, and empty no other."""
-        if empty == VALID:
-            options = [Thresholds(int(draw) + 1, max(self.test_from, int(draw) + 1)) for draw in draws[:1]]
-        elif empty == TEST:
-            options = [Thresholds(min(self.valid_below, int(draw)), int(draw)) for draw in draws[-1:]]
-        else:
-            options = [replace(self, valid_below=int(draw)) for draw in draws[draws < self.valid_below][-1:]]
-            options += [replace(self, test_from=int(draw) + 1) for draw in draws[draws >= self.test_from][:1]]
-        filled = set(self.label(draws))
-        options = [option for option in options if filled < set(option.label(draws))]
-        return min(options, key=self._distance, default=None)
+    def filled(self, wanted: set[int], chunks: Iterable[np.ndarray]) -> Thresholds:
+        """The nearest thresholds that give each wanted partition a draw, or these if there are too few draws."""
+        draws = self._outer_draws(chunks)
+        present = set(self.label(draws).tolist())
+        cuts = sorted({self.valid_below, self.test_from, *(draw + step for draw in draws.tolist() for step in (0, 1))})
+        options = (Thresholds(*pair) for pair in combinations_with_replacement(cuts, 2))
+        filling = [option for option in options if wanted <= set(option.label(draws).tolist()) <= wanted | present]
+        return min(filling, key=self._distance, default=self)
 
-    def deciding_draws(self, chunks: Iterable[np.ndarray]) -> np.ndarray:
-        """All that `filling` needs of a corpus: the three lowest and three highest draws of each partition."""
+    def _outer_draws(self, chunks: Iterable[np.ndarray]) -> np.ndarray:
+        """The three lowest and three highest draws of each partition: no other can change sides."""
         kept = np.empty(0, np.uint64)
         for draws in chunks:
             draws = np.unique(np.concatenate([kept, draws]))
@@ -51,5 +50,5 @@ class Thresholds:
             kept = np.unique(np.concatenate([end for run in runs for end in (run[:3], run[-3:])]))
         return kept
 
-    def _distance(self, other: "Thresholds") -> int:
+    def _distance(self, other: Thresholds) -> int:
         return abs(self.valid_below - other.valid_below) + abs(self.test_from - other.test_from)

@@ -15,6 +15,7 @@ from shardsmith.partition.copies import label_copies
 from shardsmith.partition.draws import draws
 from shardsmith.partition.labels import PARTITIONS
 from shardsmith.partition.shares import Thresholds
+from shardsmith.split.store import read_hashes
 
 
 @dataclass
@@ -47,7 +48,7 @@ def run(cache: Cache, threads: int, key: str) -> None:
     drop_leaks = can_leak and not partition["keep_leaks"]
     if drop_leaks or settings["dedup"]:
         names = [chunk.entry["name"] for chunk in chunks]
-        label_copies(labels, lambda: (_read_hashes(cache, name) for name in names), settings["dedup"], drop_leaks)
+        label_copies(labels, lambda: (read_hashes(cache.hashes(name)) for name in names), settings["dedup"], drop_leaks)
 
     for chunk in chunks:
         chunk.entry["labels"] = _store(cache, chunk.labels)
@@ -71,7 +72,7 @@ def _assign(cache: Cache, chunks: list[Chunk], partition: dict[str, Any], reques
 
     def all_draws() -> Iterator[np.ndarray]:
         for chunk in hashed:
-            hashes = _read_hashes(cache, chunk.entry["groups"] or chunk.entry["name"])
+            hashes = read_hashes(cache.hashes(chunk.entry["groups"] or chunk.entry["name"]))
             yield draws(hashes, partition["seed"], "partition")
 
     def apply(thresholds: Thresholds) -> None:
@@ -84,20 +85,17 @@ def _assign(cache: Cache, chunks: list[Chunk], partition: dict[str, Any], reques
     thresholds = Thresholds.of_shares(partition["valid"], partition["test"])
     apply(thresholds)
 
-    notes = []
+    def is_empty(name: str) -> bool:
+        return not any(PARTITIONS.index(name) in chunk.labels for chunk in chunks)
+
+    assigned = {chunk.assigned for chunk in chunks}
+    wanted = [name for name in requested if name not in assigned and (name == "train" or partition[name])]
+    empty = list(filter(is_empty, wanted))
+    if empty:
+        apply(thresholds.filled(set(map(PARTITIONS.index, wanted)), all_draws()))
     unit = "document" if partition["group_by"] is None else "group"
-    for name in requested:
-        label = PARTITIONS.index(name)
-        if any(label in chunk.labels for chunk in chunks) or (name != "train" and not partition[name]):
-            continue
-        if moved := thresholds.filling(label, thresholds.deciding_draws(all_draws())):
-            apply(thresholds := moved)
-            notes.append(f"Hashing left {name} empty, so it took the {unit} nearest the threshold.")
-    return notes
-
-
-def _read_hashes(cache: Cache, name: str) -> np.ndarray:
-    return np.load(cache.hashes(name))
+    filled = (name for name in empty if not is_empty(name))
+    return [f"Hashing left {name} empty, so it took the {unit} nearest the threshold." for name in filled]
 
 
 def _store(cache: Cache, labels: np.ndarray) -> str:

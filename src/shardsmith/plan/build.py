@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +14,7 @@ from shardsmith.config.model import Config
 from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.config.training import Evaluation
 from shardsmith.files import read_json
+from shardsmith.fingerprints import name_of
 
 
 @dataclass
@@ -21,7 +24,7 @@ class Build:
 
     @classmethod
     def freeze(cls, config: Config) -> Build:
-        cache = Cache(Path(config.cache))
+        cache = Cache(_plain_path(Path(config.cache)))
         partition = _freeze_partition(cache, config)
         tokenizer = _freeze_tokenizer(cache, config, partition)
         key = cache.freeze(
@@ -51,6 +54,12 @@ class Build:
         """Stands for the published folder, which Snakemake would delete before a rerun if it were a rule's output."""
         return self.cache.manifest("meta", self.key)
 
+    @property
+    def can_link(self) -> bool:
+        """Whether the output is on the cache's file system."""
+        folder = next(folder for folder in (self.output, *self.output.resolve().parents) if folder.exists())
+        return folder.stat().st_dev == self.cache.root.stat().st_dev
+
     def manifest(self, stage: str) -> Path:
         """That of `partition`, `tokenizer` or `evaluate`: the stages with one job."""
         return self.cache.manifest(stage, self.settings[stage])
@@ -79,7 +88,10 @@ class Build:
             for export in self.config.export
         }
 
-    # The rest is known only once `partition` and `tokenizer` have run.
+    @property
+    def has_chunks(self) -> bool:
+        """Whether `partition` and `tokenizer` have run. What follows is known only then."""
+        return self.manifest("partition").exists() and self.manifest("tokenizer").exists()
 
     @cached_property
     def partition(self) -> dict[str, Any]:
@@ -115,6 +127,18 @@ class Build:
         """One for each chunk, in order. Equal chunks share theirs."""
         mask = self.mask_key()
         return [self.cache.mask_manifest(mask, chunk["name"], chunk["labels"]) for chunk in self.chunks]
+
+
+def _plain_path(folder: Path) -> Path:
+    """The folder, or a link to it: Snakemake reads braces as wildcards, and hands paths to a cluster's shell."""
+    if re.fullmatch(r"[\w./][\w./-]*", str(folder)):
+        return folder
+    folder.mkdir(parents=True, exist_ok=True)
+    link = Path(".snakemake", f"cache-{name_of(str(folder.resolve()))}")
+    link.parent.mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(folder.resolve())
+    return link
 
 
 def _freeze_partition(cache: Cache, config: Config) -> str:

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from shardsmith.export.folder import ExportFolder, stamp_of
 from shardsmith.files import read_json
 from shardsmith.fingerprints import checksum
-from shardsmith.meta.published import is_published
+from shardsmith.meta.published import is_published, read_meta
 from shardsmith.plan.build import Build
 
 
@@ -24,10 +25,14 @@ def repair(build: Build) -> None:
     keep_if_whole([cache.manifest("tokenizer", key) for key in build.baseline_keys])
     stages = [stage for stage in ("partition", "tokenizer", "evaluate") if build.settings[stage]]
     whole = keep_if_whole([build.manifest(stage) for stage in stages])
-    if build.manifest("partition").exists() and build.manifest("tokenizer").exists():
+    if build.has_chunks:
         whole &= keep_if_whole(build.mask_manifests())
     if not (whole and is_published(build.output, build.key)):
         build.receipt.unlink(missing_ok=True)
+    meta = read_meta(build.output) if build.export_keys and build.receipt.exists() else None
+    for name, key in build.export_keys.items():
+        if not (meta and ExportFolder(build.output, name).holds(stamp_of(cache.settings(key), meta))):
+            cache.manifest("export", key).unlink(missing_ok=True)
 
 
 def _is_whole(root: Path, path: Path) -> bool:

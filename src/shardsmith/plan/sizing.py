@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from shardsmith.split.tasks import memory_mb as split_memory_mb
 
 # In MB of text a minute: a tenth or less of what one core does, since a cluster's disks and cores are shared.
 SLOWEST_RATES = {"split": 200, "partition": 20_000, "tokenize": 60, "mask": 300, "meta": 3000, "export": 300}
+MEMORY_MB = {"tokenizer": 1200, "baseline": 1200, "evaluate": 1500, "meta": 800, "export": 2000}
 START_UP_MINUTES = 2
+SUBMISSION_MB = 400  # a submission runs Snakemake twice around its jobs
 MOST_SPLIT_THREADS = 8
 
 
@@ -30,18 +32,22 @@ class Needs:
 class Sizing:
     build: Build
     cores: int
+    on_cluster: bool
 
     def of(self, stage: str, key: str | None = None, chunk: str | None = None) -> Needs:
+        needs = self._of_stage(stage, key, chunk)
+        return replace(needs, memory_mb=needs.memory_mb + SUBMISSION_MB) if self.on_cluster else needs
+
+    def _of_stage(self, stage: str, key: str | None, chunk: str | None) -> Needs:
         if chunk:
             return self._of_chunk(stage, self.build.cache.text(chunk).stat().st_size)
         if stage == "split":
             return self._of_split(str(key))
         if stage == "tokenizer" and (train := self.build.config.tokenizer.train):
             return Needs(train.memory_mb, minutes=240, threads=self.cores)
-        if stage in SLOWEST_RATES:
-            memory_mb = self._partition_memory_mb() if stage == "partition" else 500 if stage == "meta" else 2000
-            return Needs(memory_mb, _minutes(stage, self._text_bytes))
-        return Needs(1200, minutes=20)
+        if stage == "partition":
+            return Needs(self._partition_memory_mb(), _minutes(stage, self._text_bytes))
+        return Needs(MEMORY_MB[stage], _minutes(stage, self._text_bytes) if stage in SLOWEST_RATES else 20)
 
     def _of_split(self, key: str) -> Needs:
         task = self.build.cache.settings(key)

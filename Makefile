@@ -1,0 +1,36 @@
+PYTHON ?= python3
+CORES ?= all
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: run test lint format generate benchmark
+
+run: .venv/installed
+	.venv/bin/snakemake --cores $(CORES)
+
+# More workers than a small machine has cores: the cluster tests mostly wait.
+test: .venv/installed-dev
+	.venv/bin/pytest -n 4 --dist worksteal
+
+lint: .venv/installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/snakefmt --check Snakefile workflow
+
+format: .venv/installed-dev
+	.venv/bin/ruff check --fix .
+	.venv/bin/ruff format .
+	.venv/bin/snakefmt Snakefile workflow
+
+generate: .venv/installed-dev
+	.venv/bin/python docs/generate.py
+	.venv/bin/python envs/generate.py
+
+.venv/installed: pyproject.toml envs/requirements.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet -c envs/requirements.txt -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed envs/requirements-dev.txt
+	.venv/bin/pip install --quiet -c envs/requirements.txt -c envs/requirements-dev.txt -e '.[dev]'
+	touch $@
