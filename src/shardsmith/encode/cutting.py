@@ -14,7 +14,7 @@ from shardsmith.encode.pipeline import Pipeline, Step, kinds
 from shardsmith.encode.texts import from_arrow, to_arrow
 from shardsmith.ragged import Ragged
 
-PASSAGE_BYTES = 4096
+PASSAGE_BYTES = 8192
 
 # In UTF-8: visible ASCII, and the blocks of letters from Latin to Hangul. None of these is a space of any kind.
 _LETTERS = (rb"[!-~]", rb"[\xc3-\xca\xce-\xd7\xd9-\xdf].", rb"[\xe0\xe4-\xed]..")
@@ -68,10 +68,10 @@ def into_passages(texts: Ragged, cuts: Cuts, size: int = PASSAGE_BYTES) -> Ragge
     """Cut each text at the first allowed place after every `size` bytes."""
     if cuts.value is None:
         return texts
-    data, positions = texts.values.data, []
+    search, data, positions = cuts.value.search, texts.values.data, []
     long = np.flatnonzero(texts.lengths > size)
     for position, stop in zip(texts.offsets[long].tolist(), texts.offsets[long + 1].tolist(), strict=True):
-        while match := cuts.value.search(data, position + size, stop):
+        while match := search(data, position + size, stop):
             position = match.start()
             positions.append(position)
     return _cut(texts, np.array(positions, np.int64))

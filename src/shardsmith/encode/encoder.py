@@ -20,7 +20,7 @@ from shardsmith.encode.texts import batches, from_arrow, from_strings
 from shardsmith.ragged import Ragged
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 4 << 20
 AUDIT_SHARE = 0.002
 LEAST_AUDITED = 4  # passages
 LONGEST_AUDITED = 4 * PASSAGE_BYTES
@@ -71,14 +71,17 @@ class Encoder:
 
     def _encode_passages(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
         """The ids, and which passages a fast engine left to the reference, wholly or in part."""
-        work = list(batches(passages, BATCH_BYTES))
-        # The reference has threads of its own.
-        if self._guard and self._threads > 1:
-            with ThreadPoolExecutor(self._threads) as pool:
-                ids, routed = zip(*pool.map(self._encode_batch, work), strict=True)
-        else:
-            ids, routed = zip(*map(self._encode_batch, work), strict=True)
-        return Ragged.concatenate(ids), np.concatenate(routed)
+        # A bytearray grows in place, where joining the batches at the end would hold every id twice.
+        values, lengths, routed = bytearray(), [], []
+        with ThreadPoolExecutor(self._threads) as pool:
+            # The reference has threads of its own.
+            spread = pool.map if self._guard and self._threads > 1 else map
+            for ids, flags in spread(self._encode_batch, batches(passages, BATCH_BYTES)):
+                values += ids.values.data
+                lengths.append(ids.lengths)
+                routed.append(flags)
+        ids = Ragged.from_lengths(np.frombuffer(values, self.vocabulary.id_type), np.concatenate(lengths))
+        return ids, np.concatenate(routed)
 
     def _encode_batch(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
         return encode_by_word(passages, self._encode_texts) if self._by_word else self._encode_texts(passages)
