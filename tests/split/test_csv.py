@@ -23,6 +23,17 @@ def test_a_stray_quote_in_tsv_never_merges_records(read, rest):
     assert read("a.tsv", content, quote="none").texts == [line.split("\t")[1] for line in content.splitlines()[1:]]
 
 
+def test_stray_quotes_between_bars_never_merge_records(read):
+    with pytest.raises(UserError, match=r"line 2: .*`quote: none`"):
+        read("a.csv", 'id|text\n1|"He began\n2|and ended"\n')
+
+
+@pytest.mark.parametrize("before", range(253, 258))
+def test_a_doubled_quote_is_seen_wherever_the_search_for_a_closing_one_pauses(read, before):
+    text = "a" * before + '"b'
+    assert read("a.csv", csv_bytes([["text"], [text]]).rstrip()).texts == [text]
+
+
 def test_stray_quotes_in_a_single_column_tsv_are_refused_unless_quote_is_set(read):
     content = 'text\n"one\ntwo"\n'
     with pytest.raises(UserError, match=r"line 2: .*`quote"):

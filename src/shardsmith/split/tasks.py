@@ -15,7 +15,7 @@ File = dict[str, Any]
 
 READER_KEYS = {"format", "header", "delimiter", "quote", "encoding", "document", "config", "split", "revision"}
 COMPRESSION_RATIO = 4  # usual for text
-UNKNOWN_BYTES = 100 * 10**9  # a Hub data set's size is not known before it is read
+UNKNOWN_BYTES = 10 * 10**9  # a Hub data set's size is not known before it is read
 
 
 def plan_splits(
@@ -42,8 +42,8 @@ def plan_splits(
 
 
 def memory_mb(task: dict[str, Any]) -> int:
-    """An upper estimate of the job's memory."""
-    return 1000 + 4 * task["chunk_bytes"] // 10**6
+    """An upper estimate for records of up to 50 MB. One-letter rows cost the most for each byte of their file."""
+    return 200 + min(80 * task["bytes"], 500 * 10**6 + 7 * task["chunk_bytes"]) // 10**6
 
 
 def _text_bytes(file: File, format: str | None) -> int:

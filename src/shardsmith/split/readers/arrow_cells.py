@@ -42,10 +42,12 @@ class ArrowCells:
             part = records.slice(start, self.next_rows)
             batch = [_as_text(part, path) for path in self.paths]
             lengths = sum((strings.to_ragged(column).lengths for column in batch), np.zeros(len(part), np.int64))
-            if lengths.max() > input_file.MAX_RECORD_BYTES:
-                raise self._file.too_long(self._row + int(lengths.argmax()))
             fitting = len(part) * input_file.BLOCK_BYTES // (int(lengths.sum()) + 1)
             self.next_rows = max(1, min(fitting, 4 * self.next_rows, MAX_ROWS))
+            if len(part) > 8 * self.next_rows:  # the rows have turned long: take fewer
+                continue
+            if lengths.max() > input_file.MAX_RECORD_BYTES:
+                raise self._file.too_long(self._row + int(lengths.argmax()))
             yield self._without_bad_text(batch)
             start += len(part)
             self._row += len(part)

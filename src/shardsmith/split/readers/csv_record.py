@@ -48,9 +48,14 @@ class Dialect:
                 return fields, start
 
     def _closing_quote(self, block: bytes, opened: int, is_last: bool) -> int:
-        found = block.find(self.quote, opened + 1)
-        while found >= 0 and block.startswith(self.quote, found + 1):
-            found = block.find(self.quote, found + 2)
+        """The first quote that is not doubled. Blanking the pairs out spares a loop over them."""
+        size = 256
+        while True:
+            window = block[opened + 1 : opened + 1 + size]
+            found = window.replace(self.quote * 2, b"\n\n").find(self.quote)
+            if 0 <= found < size - 1 or len(window) < size:  # the window's last byte may be half of a pair
+                break
+            size *= 4
         if found < 0:
             raise BadQuote(opened, "a quote opens here and is never closed") if is_last else Unfinished
-        return found
+        return opened + 1 + found

@@ -11,6 +11,7 @@ from shardsmith.split.readers.csv_record import BadQuote, Unfinished
 from shardsmith.split.readers.input_file import Batch, InputFile
 
 QUOTE_CURE = "If quotes in this file are ordinary text, set `quote: none`"
+ONE_COLUMN_CURE = "If the file has one column, set `delimiter` to a character that its texts lack"
 
 
 def read(file: InputFile) -> Iterator[Batch]:
@@ -34,8 +35,8 @@ def _parse_quickly(file: InputFile, block: bytes, layout: Layout) -> tuple[Batch
     parsed = parse_block(block, layout.dialect, layout.width, layout.positions)
     if parsed and _quotes_are_in_doubt(file, layout):
         batch, used = parsed
-        # Lines can only have been merged if quotes hide some of their tabs or, in a single column, their ends.
-        mark, each = (b"\t", layout.width - 1) if layout.width > 1 else (layout.dialect.newline, 1)
+        # Lines can only have been merged if quotes hide some of their delimiters or, in a single column, their ends.
+        mark, each = (layout.dialect.delimiter, layout.width - 1) if layout.width > 1 else (layout.dialect.newline, 1)
         if block.count(mark, 0, used) != len(batch[0]) * each:
             return None
     return parsed
@@ -75,7 +76,7 @@ def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layo
     if len(fields) != layout.width:
         if any(field.strip() for field in fields):
             cause = f"the record has {len(fields)} fields where {layout.width} are expected"
-            file.reject(line, cause, "Mend it, check `delimiter` and `quote`")
+            file.reject(line, cause, ONE_COLUMN_CURE if layout.width == 1 else "Mend it, check `delimiter` and `quote`")
         return False
     try:
         for position in layout.positions:
@@ -87,10 +88,10 @@ def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layo
 
 
 def _quotes_are_in_doubt(file: InputFile, layout: Layout) -> bool:
-    """Many TSV files quote nothing, and two stray quotes in one would pass for a field of several lines."""
-    return file.quote is None and layout.dialect.delimiter == b"\t"
+    """Files with tabs or bars often quote nothing, and two stray quotes would pass for a field of several lines."""
+    return file.quote is None and layout.dialect.delimiter in b"\t|"
 
 
 def _could_be_several(raw: bytes, layout: Layout) -> bool:
     lines = [line for line in raw.split(layout.dialect.newline) if line.strip(b"\r")]
-    return len(lines) > 1 and all(line.count(b"\t") == layout.width - 1 for line in lines)
+    return len(lines) > 1 and all(line.count(layout.dialect.delimiter) == layout.width - 1 for line in lines)

@@ -21,13 +21,16 @@ class JsonCells:
         self._found: set[int | str] = set()
         self._example: Any = None  # a record that lacks a wanted key
 
-    def quickly(self, records: list[Any]) -> Batch | None:
-        """The batch, if every record has each key, spelt exactly, with a string or null under it."""
+    def quickly(self, records: Iterable[Any]) -> Batch | None:
+        """The batch, if every record parses and has each key, spelt exactly, with a string or null under it."""
+        wanted = self._file.wanted
         try:
-            batch = [strings.from_bytes(self._column(records, column)) for column in self._file.wanted]
-        except (LookupError, TypeError, UnicodeError):
+            # Holding the records costs as much as parsing them, so one column is taken as they go by.
+            records = list(records) if len(wanted) > 1 else records
+            batch = [strings.from_bytes(_column(records, column)) for column in wanted]
+        except (LookupError, TypeError, ValueError):
             return None
-        self._found.update(self._file.wanted if records else [])
+        self._found.update(wanted if len(batch[0]) else [])
         return batch
 
     def carefully(self, records: Iterable[tuple[int, Any]]) -> Batch:
@@ -40,14 +43,6 @@ class JsonCells:
         for column in self._file.wanted:
             if self._example is not None and column not in self._found:
                 raise self._file.column_error(column, _keys(self._example), "is missing")
-
-    @staticmethod
-    def _column(records: list[Any], column: int | str) -> list[bytes]:
-        if isinstance(column, int):
-            raise TypeError("a position would also index a string")
-        for key in column.split("."):
-            records = list(map(itemgetter(key), records))
-        return [b"" if value is None else str.encode(value) for value in records]
 
     def _row(self, line: int, record: Any) -> list[bytes] | None:
         file = self._file
@@ -90,6 +85,14 @@ class JsonCells:
                 if matches:
                     return self._find(value[keys[matches[0]]], below) if below else value[keys[matches[0]]]
         raise _Missing
+
+
+def _column(records: Iterable[Any], column: int | str) -> list[bytes]:
+    if isinstance(column, int):
+        raise TypeError("a position would also index a string")
+    for key in column.split("."):
+        records = map(itemgetter(key), records)
+    return [b"" if value is None else str.encode(value) for value in records]
 
 
 def _keys(record: Any) -> list[str]:

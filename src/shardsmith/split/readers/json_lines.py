@@ -1,7 +1,9 @@
 """JSON Lines: one record on each line."""
 
+import io
 import json
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 
 import orjson
@@ -19,14 +21,11 @@ def read(file: InputFile) -> Iterator[Batch]:
 def read_lines(file: InputFile, blocks: Blocks) -> Iterator[Batch]:
     cells = JsonCells(file)
     for block in blocks:
-        used = len(block) if blocks.is_last else block.rfind(blocks.newline) + 1
+        used = len(block) if blocks.is_last else block.rfind(b"\n") + 1
         if not used:
             continue
-        lines = block[:used].split(blocks.newline)
-        try:
-            batch = cells.quickly(list(map(orjson.loads, filter(None, lines))))
-        except orjson.JSONDecodeError:
-            batch = None
+        lines = io.BytesIO(block[:used]).readlines()
+        batch = cells.quickly(map(orjson.loads, filterfalse(bytes.isspace, lines)))
         batch = batch or cells.carefully(_parse_carefully(file, lines, blocks.line))
         blocks.consume(used)
         yield batch
@@ -36,7 +35,7 @@ def read_lines(file: InputFile, blocks: Blocks) -> Iterator[Batch]:
 def _parse_carefully(file: InputFile, lines: list[bytes], first_line: int) -> Iterator[tuple[int, Any]]:
     """Unlike orjson, `json` takes NaN and lone surrogates, which do no harm under a key that is not wanted."""
     for number, line in enumerate(lines, first_line):
-        if not line.strip():
+        if line.isspace():
             continue
         try:
             yield number, json.loads(line.decode("utf-8-sig"))
