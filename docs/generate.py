@@ -15,7 +15,7 @@ INTRODUCTION = """\
 `--config 'objective={length: 64}'` changes single keys. Paths are relative to the working directory.
 
 The config is checked before any job runs, and an unknown key is an error. Only `sources`, `tokenizer` and
-`objective.name` are required. A section that needs only its `name`, or a source only its `path`, can be just that value:
+`objective.name` are required. A section that needs only its `name` or `path` can be just that value:
 
 ```yaml
 sources: data/*.csv
@@ -55,9 +55,8 @@ def tables(section: dict[str, Any], sections: dict[str, Any], path: str = "") ->
     for key, field in section["properties"].items():
         default = "" if field.get("default") is None else f"`{json.dumps(field['default']).strip(chr(34))}`"
         meaning = " ".join(field["description"].split()).replace("|", "\\|")
-        lines.append(
-            f"| `{key}` | {values_of(field)} | {'required' if key in section.get('required', ()) else default} | {meaning} |"
-        )
+        default = "required" if key in section.get("required", ()) else default
+        lines.append(f"| `{key}` | {values_of(field)} | {default} | {meaning} |")
         if name := section_of(field):
             below += tables(sections[name], sections, f"{path}.{key}".lstrip("."))
     return "\n".join(lines) + "\n" + below

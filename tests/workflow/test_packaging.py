@@ -16,7 +16,8 @@ def test_the_wheel_builds_the_example_outside_the_checkout(tmp_path):
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=REPOSITORY, check=True
     )
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
-    script = "shardsmith init d && cd d && snakemake --cores 2 && python -c 'import shardsmith.bundled as b; print(b.SNAKEFILE)'"
+    where = "import shardsmith.bundled as bundled; print(bundled.SNAKEFILE)"
+    script = f"shardsmith init d && cd d && snakemake --cores 2 && python -c '{where}'"
     environment = {**ENVIRONMENT, "PYTHONPATH": str(tmp_path / "site")}
     done = subprocess.run(script, shell=True, cwd=tmp_path, env=environment, text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

@@ -1,7 +1,7 @@
 rule mask:
     """Filter, shuffle, slice or pack, and mask a chunk's ids, and write its shards."""
     input:
-        ancient(lambda wildcards: str(cache.ids(cache.settings(wildcards.key)["tokenize"], wildcards.chunk))),
+        lambda wildcards: str(cache.ids(cache.settings(wildcards.key)["tokenize"], wildcards.chunk)),
     output:
         str(cache.mask_manifest("{key}", "{chunk}", "{labels}")),
     log:

@@ -1,8 +1,7 @@
 checkpoint partition:
     """Label each document train, valid, test, duplicate or leak."""
     input:
-        # A name says what a file holds, so here and below its age does not matter.
-        ancient(lambda wildcards: grouped("files", [cache.manifest("split", key) for key in build.split_keys])),
+        lambda wildcards: grouped("files", [cache.manifest("split", key) for key in build.split_keys]),
     output:
         build.manifest("partition"),
     log:

@@ -1,6 +1,8 @@
 rule tokenize:
     """Turn a chunk's text into bare ids."""
     input:
+        # Only for a file that no rule declares. If a job's output is ancient, and appears while a checkpoint is being
+        # evaluated, Snakemake drops every later job and reports success.
         ancient(str(cache.text("{chunk}"))),
     output:
         str(cache.ids("{key}", "{chunk}")),

@@ -5,7 +5,7 @@ evaluation = [build.manifest("evaluate")] if build.settings["evaluate"] else []
 checkpoint tokenizer:
     """Fetch or train the tokenizer, and save it for every later job."""
     input:
-        ancient(rules.partition.output) if trains else [],
+        rules.partition.output if trains else [],
     output:
         build.manifest("tokenizer"),
     log:
@@ -40,7 +40,7 @@ if evaluation:
     rule evaluate:
         """Compare the tokenizer with the baselines, on documents that training never saw."""
         input:
-            ancient(rules.partition.output),
+            rules.partition.output,
             rules.tokenizer.output,
             [manifest("tokenizer", key) for key in build.baseline_keys],
         output:

@@ -5,7 +5,6 @@ from pathlib import Path
 from shardsmith.errors import UserError
 from shardsmith.meta.published import META_FILE, read_meta
 from shardsmith.report.wording import counted, printable
-from shardsmith.verify import REPUBLISH
 from shardsmith.verify.folder import find_faults
 
 
@@ -14,7 +13,8 @@ def verify(folder: Path) -> None:
     try:
         faults = find_faults(folder, meta)
     except (LookupError, TypeError, AttributeError, ValueError) as error:  # a key is gone, or holds something else
-        raise UserError(f"{folder / META_FILE} is damaged ({error!r}). {REPUBLISH}") from None
+        cure = f"remove {folder} and run the workflow again"
+        raise UserError(f"{folder / META_FILE} is damaged ({error!r}): {cure}") from None
     if faults:
         lines = [printable(f"  {fault.file}: {fault.problem}") for fault in faults]
         cures = [*dict.fromkeys(fault.cure for fault in faults), "If this folder is a copy, try copying it again."]

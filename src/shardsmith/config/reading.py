@@ -41,9 +41,13 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# YAML would turn a column named `no` or a source named 2024-01-31 into something else. The model knows each key's type.
-for _tag in ("bool", "timestamp"):
-    _StrictLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _StrictLoader.construct_scalar)
+def _plain_value(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> bool | str:
+    """Leave a column named `no` or a source named 2024-01-31 as text. The model knows each key's type."""
+    return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+
+_StrictLoader.add_constructor("tag:yaml.org,2002:bool", _plain_value)
+_StrictLoader.add_constructor("tag:yaml.org,2002:timestamp", _plain_value)
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
