@@ -1,0 +1,19 @@
+# Concatenate and pack for GPT: full rows of documents joined by EOS.
+#   snakemake --cores 2 --configfile examples/causal.yaml
+# It needs no export: datasets.load_dataset("results-causal").with_format("torch") reads the shards as they are.
+sources:
+  - path: examples/data/inaugural.csv
+    column: text
+
+tokenizer: openai-community/gpt2
+
+objective:
+  name: causal
+  length: 1024
+  add_bos: true # each row is BOS and 1,023 more ids
+  packing: concatenate # `best_fit` cuts no document that fits in a row
+
+partition:
+  valid: 0 # every document is for training
+
+output: results-causal
