@@ -57,6 +57,7 @@ def test_damage_to_the_output_is_repaired(project, local_bert):
     with (project.output / project.meta["train"][0]).open("r+b") as shard:
         shard.seek(5000)
         shard.write(b"damage")
+    os.utime(project.folder / "examples/data/inaugural.csv")  # so that the chunks are known only in mid-run
     assert work(project.run()) == (0, 1)
     assert project.shard_bytes() == before
     shutil.rmtree(project.output)

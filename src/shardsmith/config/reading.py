@@ -43,7 +43,8 @@ class _StrictLoader(yaml.SafeLoader):
 
 def _plain_value(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> bool | str:
     """Leave a column named `no` or a source named 2024-01-31 as text. The model knows each key's type."""
-    return {"true": True, "false": False}.get(node.value.lower(), node.value)
+    text = str(node.value)
+    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 _StrictLoader.add_constructor("tag:yaml.org,2002:bool", _plain_value)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from shardsmith.cache import Cache
 from shardsmith.export.folder import ExportFolder, stamp_of
 from shardsmith.files import read_json
 from shardsmith.fingerprints import checksum
@@ -13,26 +14,30 @@ from shardsmith.plan.build import Build
 
 def repair(build: Build) -> None:
     cache = build.cache
-
-    def keep_if_whole(manifests: list[Path]) -> bool:
-        broken = [manifest for manifest in manifests if not _is_whole(cache.root, manifest)]
-        for manifest in broken:
-            manifest.unlink(missing_ok=True)
-        return not broken
-
-    if not keep_if_whole([cache.manifest("split", key) for key in build.split_keys]):
+    if not _keep_if_whole(cache, [cache.manifest("split", key) for key in build.split_keys]):
         build.manifest("partition").unlink(missing_ok=True)
-    keep_if_whole([cache.manifest("tokenizer", key) for key in build.baseline_keys])
+    _keep_if_whole(cache, [cache.manifest("tokenizer", key) for key in build.baseline_keys])
     stages = [stage for stage in ("partition", "tokenizer", "evaluate") if build.settings[stage]]
-    whole = keep_if_whole([build.manifest(stage) for stage in stages])
+    whole = _keep_if_whole(cache, [build.manifest(stage) for stage in stages])
     if build.has_chunks:
-        whole &= keep_if_whole(build.mask_manifests())
+        whole &= repair_shards(build)
     if not (whole and is_published(build.output, build.key)):
         build.receipt.unlink(missing_ok=True)
     meta = read_meta(build.output) if build.export_keys and build.receipt.exists() else None
     for name, key in build.export_keys.items():
         if not (meta and ExportFolder(build.output, name).holds(stamp_of(cache.settings(key), meta))):
             cache.manifest("export", key).unlink(missing_ok=True)
+
+
+def repair_shards(build: Build) -> bool:
+    return _keep_if_whole(build.cache, build.mask_manifests())
+
+
+def _keep_if_whole(cache: Cache, manifests: list[Path]) -> bool:
+    broken = [manifest for manifest in manifests if not _is_whole(cache.root, manifest)]
+    for manifest in broken:
+        manifest.unlink(missing_ok=True)
+    return not broken
 
 
 def _is_whole(root: Path, path: Path) -> bool:

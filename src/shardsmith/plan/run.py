@@ -19,7 +19,7 @@ from shardsmith.meta.published import read_meta
 from shardsmith.meta.summary import summary
 from shardsmith.plan.build import Build
 from shardsmith.plan.checks import check_before_jobs, check_tokenizer
-from shardsmith.plan.repair import repair
+from shardsmith.plan.repair import repair, repair_shards
 
 # A cluster job parses the Snakefile again. It finds the build here, and so never reads a config that has since changed.
 BUILD_VARIABLE = "SHARDSMITH_BUILD"
@@ -28,9 +28,10 @@ FOLDER_LOCK = Path(".snakemake/shardsmith.lock")
 
 class Run:
     def __init__(self, files: Sequence[Path], overrides: Mapping[str, Any], is_main_process: bool) -> None:
-        self._started = time.time()
+        self._start_time = time.time()
         self._locks: list[BinaryIO] = []
         self._busy: UserError | None = None
+        self._has_started = False
         if not is_main_process:
             self.build = Build(Cache(Path(os.environ[BUILD_VARIABLE]).parent), Path(os.environ[BUILD_VARIABLE]).name)
             return
@@ -55,10 +56,16 @@ class Run:
         with stopping_on_user_error():
             if self._busy:
                 raise self._busy
+        self._has_started = True
 
     def check_tokenizer(self) -> None:
         with stopping_on_user_error():
             check_tokenizer(self.build)
+
+    def mask_manifests(self) -> list[Path]:
+        if self._has_started:  # the chunks were not known when the rest was repaired
+            repair_shards(self.build)
+        return self.build.mask_manifests()
 
     def summary(self) -> str:
         """What the run made: the data set, or the tokenizer if it stopped there."""
@@ -75,7 +82,7 @@ class Run:
 
     def failures(self) -> str:
         """What this run's failed jobs said, once more: Snakemake's own report has scrolled it away."""
-        logs = (log for log in self.build.cache.logs.rglob("*.log") if log.stat().st_mtime >= self._started)
+        logs = (log for log in self.build.cache.logs.rglob("*.log") if log.stat().st_mtime >= self._start_time)
         texts = (log.read_text(errors="replace") for log in logs)
         return "".join(sorted({"\n" + text[text.index(ERROR_PREFIX) :] for text in texts if ERROR_PREFIX in text})[:5])
 
