@@ -22,4 +22,4 @@ def name_of(value: Any) -> str:
 def checksum(path: Path) -> str:
     """The file's XXH3-128, as `xxh128sum` prints it."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

@@ -92,4 +92,5 @@ class Config(Section):
     def requested_partitions(self) -> list[str]:
         """The partitions that must end up with rows."""
         requested = {source.partition or "train" for source in self.sources}
-        return [name for name in PARTITIONS if name in requested or getattr(self.partition, name, 0)]
+        shares = self.partition.model_dump()
+        return [name for name in PARTITIONS if name in requested or shares.get(name)]
