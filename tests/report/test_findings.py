@@ -51,7 +51,7 @@ def test_a_large_sound_source_hides_no_small_broken_one(publish):
     sources = {"prose": PROSE, "emoji": EMOJI} | {f"hollow {number}": [""] for number in range(5)}
     idle, unknown, _empty = problems(publish(sources, tokenizer=BERT, objective="mlm"))
     assert idle.startswith("Nothing was kept from hollow 0, hollow 1, hollow 2 and 2 more sources.")
-    assert re.match(r"0.\d% of the tokens are unknown to the tokenizer: 50% in emoji\.", unknown)
+    assert re.match(r"0.\d% of the tokens are unknown to the tokenizer \(50% in emoji\)\.", unknown)
 
 
 def test_cures_name_real_keys():
@@ -68,9 +68,10 @@ def test_figures_are_not_rounded_into_untruth():
 
 def test_the_line_falls_between_what_fits_and_what_does_not():
     chart = document_histogram({"7": 1, "112": 4, "128": 2}, longest=127)
-    filled = {bar.lengths: bar[1:] for bar in chart.bars if bar.total}
-    assert filled == {"7": (1, 0.25, False), "112–127": (4, 1, False), "128–159": (2, 0.5, True)}
-    assert chart.mark == (len(chart.bars) - 1) / len(chart.bars)
+    assert [bar[:3] for bar in chart.bars] == [(7, 7, 1), (112, 127, 4), (128, 159, 2)]
+    assert chart.mark == chart.bars[2].left == chart.ticks["128"]
+    areas = [bar.width * bar.height for bar in chart.bars]
+    assert [area / areas[0] for area in areas] == pytest.approx([1, 4, 2])
 
 
 @pytest.mark.parametrize("longest", [1, 24, 25, 1000])

@@ -81,7 +81,7 @@ def _passed_limits(meta: dict[str, Any]) -> Iterator[Finding]:
             continue
         problem = f"{percent(limit.share_of(meta['total']))} of {limit.problem}"
         if len(shares) > 1:
-            problem += ": " + _listed([f"{percent(shares[name])} in {name}" for name in worst])
+            problem += " (" + _listed([f"{percent(shares[name])} in {name}" for name in worst]) + ")"
         yield Finding(f"{problem}.", limit.cure)
 
 

@@ -1,6 +1,7 @@
 """The report: one HTML page that needs no script and no other file."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,10 @@ REASONS = {
     "leak": "also in another partition",
     "no_tokens": "yields no token",
     "min_tokens": "too short",
-    "max_unknown": "too many unknown tokens",
+    "max_unknown": "too much unknown",
     "overflow": "longer than a row",
     "unmaskable": "nothing to mask",
-    "truncated": "cut off at the row length",
+    "truncated": "past the row's end",
 }
 
 
@@ -62,11 +63,15 @@ def render_report(output: Path, meta: dict[str, Any]) -> str:
 
 def _records(counts: Counts) -> Counts:
     """The records that were read, by where they went."""
-    return {"kept": counts["kept"], **counts["dropped"]}
+    return {"kept": counts["kept"], **_largest_first(counts["dropped"])}
 
 
 def _tokens(counts: Counts) -> Counts:
-    return {"kept": counts["tokens"].get("kept", 0), **counts["tokens_dropped"]}
+    return {"kept": counts["tokens"].get("kept", 0), **_largest_first(counts["tokens_dropped"])}
+
+
+def _largest_first(reasons: Counts) -> Counts:
+    return dict(Counter(reasons).most_common())
 
 
 def _partitions(meta: dict[str, Any]) -> dict[str, Counts]:
