@@ -14,6 +14,11 @@ SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QWEN_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+GPT4O_WORDS = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 ADDED = ["covid", "Größe", "<tool>", "new york", "  ", "    "]
 
 
@@ -24,11 +29,11 @@ def from_hub(name):
 
 def varied(name, added=(), **steps):
     """A Hub tokenizer with other steps, or with more tokens."""
-    backend = Tokenizer.from_str(from_hub(name).backend_tokenizer.to_str())
+    tokenizer = AutoTokenizer.from_pretrained(name)
     for step, value in steps.items():
-        setattr(backend, step, value)
-    backend.add_tokens(list(added))
-    return TokenizersBackend(tokenizer_object=backend)
+        setattr(tokenizer.backend_tokenizer, step, value)
+    tokenizer.add_tokens(list(added))
+    return tokenizer
 
 
 def trained(model, trainer, **steps):
@@ -65,20 +70,16 @@ def _words(*steps):
     return pre_tokenizers.Sequence(list(steps))
 
 
+def _split_by(pattern):
+    byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    return _words(pre_tokenizers.Split(Regex(pattern), "isolated"), byte_level)
+
+
 # For each: the engine that should take it, and how to build it.
 VARIATIONS = {
     "prefix space": ("gigatoken", lambda: varied(GPT2, pre_tokenizer=pre_tokenizers.ByteLevel(add_prefix_space=True))),
-    "qwen": (
-        "gigatoken",
-        lambda: varied(
-            GPT2,
-            normalizer=normalizers.NFC(),
-            pre_tokenizer=_words(
-                pre_tokenizers.Split(Regex(QWEN_WORDS), "isolated"),
-                pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-            ),
-        ),
-    ),
+    "qwen": ("gigatoken", lambda: varied(GPT2, normalizer=normalizers.NFC(), pre_tokenizer=_split_by(QWEN_WORDS))),
+    "gpt-4o": ("gigatoken", lambda: varied(GPT2, pre_tokenizer=_split_by(GPT4O_WORDS))),
     "neox": ("gigatoken", lambda: varied(GPT2, ["  ", "    ", "Größe", "<tool>"], normalizer=normalizers.NFC())),
     "stripping tokens": (
         "gigatoken",
@@ -112,6 +113,7 @@ VARIATIONS = {
         "tokie",
         lambda: varied(T5, normalizer=normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])),
     ),
+    "t5 with rounded sums": ("tokie", lambda: TokenizersBackend(tokenizer_object=from_hub(T5).backend_tokenizer)),
     "t5 keeping spaces": ("tokie", lambda: varied(T5, pre_tokenizer=pre_tokenizers.Metaspace())),
     "word level": (
         "tokenizers",

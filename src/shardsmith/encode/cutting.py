@@ -5,13 +5,12 @@ Words repeat, so each distinct one is encoded only once.
 """
 
 import re
-from collections.abc import Callable
 from enum import Enum
 
 import numpy as np
 
 from shardsmith.encode.pipeline import Pipeline, Step, kinds
-from shardsmith.encode.texts import from_arrow, to_arrow
+from shardsmith.encode.texts import cut
 from shardsmith.ragged import Ragged
 
 PASSAGE_BYTES = 8192
@@ -74,26 +73,10 @@ def into_passages(texts: Ragged, cuts: Cuts, size: int = PASSAGE_BYTES) -> Ragge
         while match := search(data, position + size, stop):
             position = match.start()
             positions.append(position)
-    return _cut(texts, np.array(positions, np.int64))
+    return cut(texts, np.array(positions, np.int64))
 
 
-def encode_by_word(texts: Ragged, encode: Callable[[Ragged], tuple[Ragged, np.ndarray]]) -> tuple[Ragged, np.ndarray]:
-    """What `encode(texts)` returns, ids and a flag for each text, from encoding each distinct word once."""
-    words = _into_words(texts)
-    table = to_arrow(words).dictionary_encode()
-    ids, flags = encode(from_arrow(table.dictionary))
-    indices = np.from_dlpack(table.indices)
-    return rejoin(texts, words, ids.take(indices), flags[indices] if flags.any() else np.zeros(len(words), bool))
-
-
-def rejoin(texts: Ragged, parts: Ragged, ids: Ragged, flags: np.ndarray) -> tuple[Ragged, np.ndarray]:
-    """From the ids and flags of `parts`, those of the `texts` that they were cut from."""
-    firsts = np.searchsorted(parts.offsets, texts.offsets)
-    joined = Ragged(ids.values, ids.offsets[firsts])
-    return joined, np.diff(np.searchsorted(np.flatnonzero(flags), firsts)) > 0
-
-
-def _into_words(texts: Ragged) -> Ragged:
+def into_words(texts: Ragged) -> Ragged:
     """Cut at every place that `Cuts.AT_WHITESPACE` finds, so a word keeps the whitespace before it."""
     data = texts.values
     blank = data <= ord(" ")
@@ -101,8 +84,4 @@ def _into_words(texts: Ragged) -> Ragged:
     first, second = data[starts], data.take(starts + 1, mode="clip")
     # BERT deletes other control characters, which joins their neighbours. A combining mark may fuse with the space.
     is_whitespace = (first == ord(" ")) | (first == ord("\n")) | (first == ord("\t")) | (first == ord("\r"))
-    return _cut(texts, starts[is_whitespace & (second != 0xCC) & (second != 0xCD)])
-
-
-def _cut(texts: Ragged, positions: np.ndarray) -> Ragged:
-    return Ragged(texts.values, np.insert(positions, np.searchsorted(positions, texts.offsets), texts.offsets))
+    return cut(texts, starts[is_whitespace & (second != 0xCC) & (second != 0xCD)])

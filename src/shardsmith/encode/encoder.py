@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, encode_by_word, into_passages, rejoin
+from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, into_passages, into_words
 from shardsmith.encode.engines import Unsupported, load_engine, require
 from shardsmith.encode.guard import Guard, differences
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import SENTENCES, admission_probes
 from shardsmith.encode.reference import Reference
-from shardsmith.encode.texts import batches, from_arrow, from_strings
+from shardsmith.encode.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin
 from shardsmith.ragged import Ragged
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
@@ -64,10 +64,9 @@ class Encoder:
             log.warning("%s differs from %s on a sample, so the latter takes over", self.engine, Reference.name)
             self._guard, self._by_word = None, False
             ids, routed = self._encode_passages(passages)
-        ids, routed = rejoin(documents, passages, ids, routed)
-        slow = int(routed.sum())
+        slow = int(any_part(documents, passages, routed).sum())
         self.documents += Counter({Reference.name: slow}) + Counter({self.engine: len(documents) - slow})
-        return ids
+        return rejoin(documents, passages, ids)
 
     def _encode_passages(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
         """The ids, and which passages a fast engine left to the reference, wholly or in part."""
@@ -84,7 +83,12 @@ class Encoder:
         return ids, np.concatenate(routed)
 
     def _encode_batch(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
-        return encode_by_word(passages, self._encode_texts) if self._by_word else self._encode_texts(passages)
+        if not self._by_word:
+            return self._encode_texts(passages)
+        words = into_words(passages)
+        distinct_words, which = distinct(words)
+        ids, routed = self._encode_texts(distinct_words)
+        return rejoin(passages, words, ids.take(which)), any_part(passages, words, routed.take(which))
 
     def _encode_texts(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:
         if self._guard:
@@ -96,7 +100,7 @@ class Encoder:
     def _cuts_hold(self) -> bool:
         texts = from_strings(SENTENCES)
         parts = into_passages(texts, self._cuts, size=1)
-        ids, _ = rejoin(texts, parts, self._reference.encode(parts), np.zeros(len(parts), bool))
+        ids = rejoin(texts, parts, self._reference.encode(parts))
         return not differences(ids, self._reference.encode(texts)).any()
 
     def _admit(self, pipeline: Pipeline) -> Guard | None:

@@ -25,7 +25,7 @@ class Guard:
         self._verdicts[list(map(ord, PLAIN_CHARACTERS))] = SAFE
         tokens = [token for token in pipeline.matched_tokens if token not in engine.added_tokens]
         self._normalizes = bool(pipeline.normalizers)
-        spellings = {spell(token["content"]).strip() for token in tokens for spell in (str, reference.normalize)}
+        spellings = {spell(token["content"]) for token in tokens for spell in (str, reference.normalize)}
         self._spellings = "|".join(map(re.escape, sorted(spellings))) if tokens else None
 
     def encode(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:

@@ -38,3 +38,24 @@ def batches(texts: Ragged, size: int) -> Iterator[Ragged]:
     stops = np.searchsorted(texts.offsets, range(size, len(texts.values), size)).tolist()
     for start, stop in pairwise([0, *sorted({*stops, len(texts)})]):
         yield texts.slice(start, stop)
+
+
+def cut(texts: Ragged, positions: np.ndarray) -> Ragged:
+    """The parts of the texts, when they are cut before each of these sorted positions."""
+    return Ragged(texts.values, np.insert(positions, np.searchsorted(positions, texts.offsets), texts.offsets))
+
+
+def rejoin(texts: Ragged, parts: Ragged, ids: Ragged) -> Ragged:
+    """The ids of the texts, from those of their parts."""
+    return Ragged(ids.values, ids.offsets[np.searchsorted(parts.offsets, texts.offsets)])
+
+
+def any_part(texts: Ragged, parts: Ragged, flags: np.ndarray) -> np.ndarray:
+    """For each text, whether one of its parts is flagged."""
+    return texts.count(parts.offsets[np.flatnonzero(flags)]) > 0
+
+
+def distinct(texts: Ragged) -> tuple[Ragged, np.ndarray]:
+    """The distinct texts, and which of them each text is."""
+    table = to_arrow(texts).dictionary_encode()
+    return from_arrow(table.dictionary), np.from_dlpack(table.indices)
