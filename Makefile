@@ -1,5 +1,6 @@
 PYTHON ?= python3
 CORES ?= all
+CORPUS ?= .corpus
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: run test lint format generate benchmark
@@ -25,6 +26,10 @@ format: .venv/installed-dev
 generate: .venv/installed-dev
 	.venv/bin/python docs/generate.py
 	.venv/bin/python envs/generate.py
+
+benchmark: .venv/installed-dev
+	.venv/bin/pip install --quiet -c envs/requirements.txt -e '.[bench]'
+	.venv/bin/python -m benchmarks $(CORPUS) $(TOPICS)
 
 .venv/installed: pyproject.toml envs/requirements.txt
 	test -d .venv || $(PYTHON) -m venv .venv

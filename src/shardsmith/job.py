@@ -34,9 +34,15 @@ def main(log: str, cache: str, threads: str, stage: str, *arguments: str) -> int
     usage = resource.getrusage(resource.RUSAGE_SELF)
     print(
         f"{stage}: {time.perf_counter() - start:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of CPU, "
-        f"{usage.ru_maxrss / 1024:.0f} MB"
+        f"{_peak_kb(usage) / 1024:.0f} MB"
     )
     return 0
+
+
+def _peak_kb(usage: resource.struct_rusage) -> int:
+    # On Linux, `ru_maxrss` starts at the size of the Snakemake process that forked this one.
+    status = Path("/proc/self/status")
+    return int(status.read_text().partition("VmHWM:")[2].split()[0]) if status.exists() else usage.ru_maxrss // 1024
 
 
 def _explain(error: UserError | OSError) -> str:

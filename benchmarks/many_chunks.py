@@ -1,0 +1,30 @@
+"""Snakemake's own cost at 2,000 chunks: a rerun with nothing to do, and the submissions that a cluster would get."""
+
+import json
+import re
+from pathlib import Path
+
+from benchmarks.harness import measure, program, table
+from benchmarks.projects import GPT2, build, configure
+
+CHUNKS = 2000
+METHOD = """\
+prose.csv, cut into at least 2,000 small chunks. The submissions are those that `snakemake --profile profiles/slurm
+--dry-run` lists once the chunks are known, plus one each for `split` and `partition`.
+
+"""
+
+
+def run(corpus: Path, work: Path) -> str:
+    source = corpus / "prose.csv"
+    chunk_mb = 0.8 * source.stat().st_size / 1e6 / CHUNKS
+    project = configure(work / "project", sources=[str(source)], tokenizer=GPT2, objective="causal", chunk_mb=chunk_mb)
+    build(project, "--until", "partition", "tokenizer")
+    planned = measure(program("snakemake"), "--profile", "profiles/slurm", "--dry-run", cwd=project).output
+    submissions = len(re.findall(r"Group job chunks", planned)) + 2
+    cold, rerun = build(project), build(project)
+    chunks = len(list(project.glob(".shardsmith/tokenize/*/*.ids")))
+    shards = len(json.loads((project / "results" / "dataset_meta.json").read_text())["shards"])
+    assert chunks >= CHUNKS and "Nothing to be done" in rerun.output
+    row = [f"{chunks:,}", f"{shards:,}", submissions, f"{cold.seconds:.0f} s", f"{rerun.seconds:.1f} s"]
+    return METHOD + table(["Chunks", "Shards", "Submissions", "Local run", "Rerun with nothing to do"], [row])
