@@ -107,13 +107,22 @@ def test_sources_are_mixed_by_tokens(partition, options, share):
     assert small / (small + big) == pytest.approx(share, abs=0.001)
 
 
-def test_no_row_of_a_source_comes_again_before_all_have_come():
+def test_the_rows_of_a_source_come_equally_often():
     sampler = Sampler(Sizes(big=(900, 900), small=(100, 100)), 10, alpha=0)
     times = Counter()
     for epoch in range(3):
         times.update(epoch_of(sampler, epoch))
         for source in (range(900), range(900, 1000)):
             assert np.ptp([times[row] for row in source]) <= 1
+
+
+def test_a_run_resumes_on_more_ranks_with_smaller_batches():
+    data = Sizes(a=(40, 40))
+    one, two = Sampler(data, 8), [Sampler(data, 4, rank=rank, world_size=2) for rank in range(2)]
+    one.advance()
+    for sampler in two:
+        sampler.load_state_dict(one.state_dict())
+    assert [{*left, *right} for left, right in zip(*two, strict=True)] == [set(batch) for batch in one][1:]
 
 
 def test_the_rank_is_the_one_that_torchrun_announces(monkeypatch):

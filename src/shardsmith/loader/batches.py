@@ -16,7 +16,7 @@ class Batches:
     """
 
     def __init__(self, sampler: Sampler, collator: Collator, **options: Any) -> None:
-        self.sampler = sampler
+        self.sampler = self.batch_sampler = sampler  # Lightning looks for both
         # With a generator of its own, starting an epoch leaves the model's random numbers alone.
         options = {"generator": torch.Generator(), "collate_fn": collator} | options
         self._loader = torch.utils.data.DataLoader(sampler.dataset, batch_sampler=sampler, **options)

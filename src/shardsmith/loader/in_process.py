@@ -48,7 +48,7 @@ def pack(
     if isinstance(data, str | Mapping):
         raise UserError("`data` must be one data set or a list of texts. Of several splits, pick one: data['train'].")
     objective = _objective({"name": "causal", "length": length} | settings)
-    encoder = _encoder(_loaded(tokenizer))
+    encoder = _encoder(_loaded(tokenizer), threads=pa.cpu_count())
     builder = builder_for(objective, encoder.vocabulary)
     if isinstance(data, datasets.Dataset):
         parts = _column_parts(data, column)
@@ -81,6 +81,7 @@ class TextCollator:
         self._collator = Collator(self._builder, **options)
 
     def __getstate__(self) -> dict[str, Any]:
+        # An encoder is pickled as the name of its folder, and this one's is gone.
         return self.__dict__ | {"_encoder": None}
 
     def __call__(self, records: Sequence[Any]) -> dict[str, Any]:
@@ -103,10 +104,10 @@ def _loaded(tokenizer: Any) -> Any:
     return load_tokenizer(Tokenizer(name=os.fspath(tokenizer))) if is_name else tokenizer
 
 
-def _encoder(tokenizer: Any) -> Encoder:
+def _encoder(tokenizer: Any, threads: int = 1) -> Encoder:
     with tempfile.TemporaryDirectory() as folder:
         save_tokenizer(tokenizer, Path(folder))
-        return Encoder(Path(folder))
+        return Encoder(Path(folder), threads=threads)
 
 
 def _column_parts(data: Any, column: str) -> Iterator[Any]:

@@ -19,8 +19,8 @@ class SourceSize:
 class Mix:
     """An epoch has as many slots as there are rows, and each source fills a fixed number of them.
 
-    A source is read in endless passes, each shuffled anew, and an epoch goes on where the last one stopped. So none of
-    its rows comes again before all have come.
+    A source is read in endless passes, each shuffled anew, and an epoch goes on where the last one stopped. So its rows
+    come equally often.
     """
 
     def __init__(self, sources: Mapping[str, SourceSize], weights: Mapping[str, float], alpha: float | None) -> None:

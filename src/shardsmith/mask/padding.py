@@ -9,8 +9,9 @@ IGNORE = -100  # the label that losses skip
 
 def real_positions(lengths: np.ndarray, width: int) -> np.ndarray:
     """A matrix that is true for the first `lengths[i]` positions of row `i`."""
-    steps = np.repeat([True, False], width)
-    return np.lib.stride_tricks.sliding_window_view(steps, width)[width - lengths]
+    # Each row is a window on `width` trues and as many falses: copying it is faster than comparing every position.
+    windows = np.ndarray((width + 1, width), bool, b"\1" * width + b"\0" * width, strides=(1, 1))
+    return windows[width - lengths]
 
 
 def padded(rows: Ragged, real: np.ndarray, filler: int) -> np.ndarray:

@@ -15,6 +15,8 @@ from shardsmith.tokenizer.vocabulary import Vocabulary
 
 
 def run(cache: Cache, threads: int, key: str, chunk: str, labels: str) -> None:
+    # Once glibc has freed this much at once, it keeps a block's temporaries instead of faulting them in anew.
+    np.empty(2**24, np.uint8)
     settings = cache.settings(key)
     documents, engines = read_ids(cache.ids(settings["tokenize"], chunk))
     vocabulary = Vocabulary.load(cache.tokenizer(settings["tokenizer"]))
