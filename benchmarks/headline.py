@@ -1,4 +1,4 @@
-"""Whole cold runs on big.csv, beside datatrove and the bare engine. About half an hour, nearly all of it datatrove's."""
+"""Whole cold runs on big.csv, beside datatrove and the bare engine. Nearly all the time is datatrove's."""
 
 import csv
 import sys

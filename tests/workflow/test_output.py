@@ -37,8 +37,10 @@ def test_odd_names_stay_text_and_equal_chunks_both_arrive(tmp_path, local_bert):
 
 def test_faults_leave_the_last_good_output_and_the_users_files(project, local_bert):
     write_csv(project.folder / "corpus.csv", documents(50))
-    good = {"sources": ["corpus.csv"], "tokenizer": local_bert, "objective": "mlm"}
+    write_csv(project.folder / "header-only.csv", [])
+    good = {"sources": ["*.csv"], "tokenizer": local_bert, "objective": "mlm"}
     project.configure(**good).run()
+    assert project.meta["total"]["empty_files"] == 1
     notes = project.output / "train" / "notes.txt"
     notes.write_text("mine")
     before = project.shard_bytes()

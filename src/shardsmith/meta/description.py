@@ -47,7 +47,7 @@ def _gather(build: Build) -> tuple[dict[str, Any], dict[str, Any], dict[str, Pat
     mask = build.mask_key()
     copies: Counter[str] = Counter()
     for name, source in build.partition["sources"].items():
-        tallies = [{"read": source["read"], "dropped": source["dropped"]}, NOTHING_KEPT]
+        tallies = [{count: source[count] for count in ("read", "dropped", "empty_files")}, NOTHING_KEPT]
         for chunk in source["chunks"]:
             manifest = read_json(build.cache.mask_manifest(mask, chunk["name"], chunk["labels"]))
             tallies.append(manifest["counts"])

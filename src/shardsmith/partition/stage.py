@@ -9,13 +9,12 @@ import numpy as np
 from shardsmith.cache import Cache
 from shardsmith.counts import add_up
 from shardsmith.errors import UserError
-from shardsmith.files import read_json, write_json, writing
-from shardsmith.fingerprints import name_of_bytes
+from shardsmith.files import read_json, write_json
 from shardsmith.partition.copies import label_copies
 from shardsmith.partition.draws import draws
 from shardsmith.partition.labels import PARTITIONS
 from shardsmith.partition.shares import Thresholds
-from shardsmith.split.store import read_hashes
+from shardsmith.split.store import read_hashes, write_array
 
 
 @dataclass
@@ -51,7 +50,7 @@ def run(cache: Cache, threads: int, key: str) -> None:
         label_copies(labels, lambda: (read_hashes(cache.hashes(name)) for name in names), settings["dedup"], drop_leaks)
 
     for chunk in chunks:
-        chunk.entry["labels"] = _store(cache, chunk.labels)
+        chunk.entry["labels"] = write_array(cache.labels, chunk.labels)
     files = cache.relative(*(cache.labels(chunk.entry["labels"]) for chunk in chunks))
     write_json(cache.manifest("partition", key), {"sources": sources, "notes": notes, "files": files})
 
@@ -61,7 +60,7 @@ def _gather(cache: Cache, splits: list[str]) -> dict[str, Any]:
     return {
         "read": sum(manifest["read"] for manifest in manifests),
         "dropped": add_up(manifest["dropped"] for manifest in manifests),
-        "splits": splits,
+        "empty_files": sum(manifest["empty_files"] for manifest in manifests),
         "chunks": [chunk for manifest in manifests for chunk in manifest["chunks"]],
     }
 
@@ -96,11 +95,3 @@ def _assign(cache: Cache, chunks: list[Chunk], partition: dict[str, Any], reques
     unit = "document" if partition["group_by"] is None else "group"
     filled = (name for name in empty if not is_empty(name))
     return [f"Hashing left {name} empty, so it took the {unit} nearest the threshold." for name in filled]
-
-
-def _store(cache: Cache, labels: np.ndarray) -> str:
-    name = name_of_bytes(labels.data)
-    if not cache.labels(name).exists():
-        with writing(cache.labels(name)) as scratch, scratch.open("wb") as file:
-            np.save(file, labels)
-    return name

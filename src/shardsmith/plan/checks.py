@@ -1,6 +1,7 @@
 """Faults that can be found without reading the corpus, so that no job runs in vain."""
 
 import sys
+from itertools import islice
 
 from shardsmith.config.model import Config
 from shardsmith.export.check import check_can_write, check_end_of_text
@@ -11,6 +12,8 @@ from shardsmith.plan.build import Build
 from shardsmith.report import REPORT_FILE
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
+TASKS_CHECKED = 50  # for each source: this runs on a login node, and each job checks its own files anyway
+
 
 def check_before_jobs(build: Build, config: Config) -> None:
     objective = config.objective
@@ -20,8 +23,9 @@ def check_before_jobs(build: Build, config: Config) -> None:
     for export in config.export:
         if not build.cache.manifest("export", build.export_keys[export.name]).exists():
             check_can_write(export, build.output)
-    for key in build.split_keys:
-        if not build.cache.manifest("split", key).exists():
+    for keys in build.splits.values():
+        to_do = (key for key in keys if not build.cache.manifest("split", key).exists())
+        for key in islice(to_do, TASKS_CHECKED):
             from shardsmith.split.check import check_task  # loads the readers, which most reruns can do without
 
             check_task(build.cache.settings(key))
