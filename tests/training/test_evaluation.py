@@ -1,12 +1,12 @@
 import re
 
 import pytest
+from support.corpus import BERT, GPT2, documents
+from support.training import Corpus
 from transformers import AutoTokenizer
 
 from shardsmith.evaluate.table import comparison_table
 from shardsmith.tokenizer.training.sample import draw_sample
-from support.corpus import BERT, GPT2, documents
-from support.training import Corpus
 
 
 def notes_in(text):

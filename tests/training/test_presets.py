@@ -6,6 +6,8 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.corpus import paragraphs
+from support.training import Corpus
 from tokenizers import pre_tokenizers, trainers
 from transformers import AutoTokenizer
 
@@ -13,8 +15,6 @@ from shardsmith.encode.encoder import Encoder
 from shardsmith.errors import UserError
 from shardsmith.tokenizer.training.presets import PRESETS
 from shardsmith.tokenizer.training.sample import draw_sample
-from support.corpus import paragraphs
-from support.training import Corpus
 
 FOREIGN = [
     "Preis: 5 €\r\n\n\tgroß ",
@@ -119,6 +119,13 @@ def test_another_process_with_other_threads_trains_the_same_tokenizers(corpus, k
     command = [sys.executable, "-c", RETRAIN, corpus.cache.root, threads, *keys.values()]
     subprocess.run(command, env=environment, check=True)
     assert [corpus.manifest(key) for key in keys.values()] == before
+
+
+def test_the_order_of_records_and_the_size_of_chunks_do_not_matter(corpus, keys, tmp_path):
+    other = Corpus(tmp_path, {"speeches": paragraphs()[:400][::-1]}, chunk_bytes=20_000)
+    for preset, key in keys.items():
+        retrained = other.train(preset=preset, vocab_size=2000, special_tokens=["<url>"])
+        assert other.manifest(retrained)["hash"] == corpus.manifest(key)["hash"]
 
 
 @pytest.mark.parametrize("preset", PRESETS)

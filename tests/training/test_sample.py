@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.corpus import documents
+from support.training import Corpus
 
 from shardsmith.errors import UserError
 from shardsmith.files import read_json
@@ -11,8 +13,6 @@ from shardsmith.partition.labels import TRAIN
 from shardsmith.split.store import read_text
 from shardsmith.tokenizer.training.documents import DOCUMENT, lowest_draws
 from shardsmith.tokenizer.training.sample import draw_sample
-from support.corpus import documents
-from support.training import Corpus
 
 # Documents of 40 bytes and of 4,000, in sources of 120 and 240 kB.
 SOURCES = {

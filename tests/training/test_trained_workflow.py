@@ -6,9 +6,9 @@ import pytest
 import torch
 import transformers
 import yaml
+from support.corpus import REPOSITORY, documents, write_csv
 
 import shardsmith
-from support.corpus import REPOSITORY, documents, write_csv
 
 TINY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 

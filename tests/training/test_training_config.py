@@ -2,11 +2,11 @@ import json
 
 import pytest
 from pydantic import ValidationError
+from support.corpus import paragraphs
+from support.training import Corpus
 
 from shardsmith.config.training import Training
 from shardsmith.errors import UserError
-from support.corpus import paragraphs
-from support.training import Corpus
 
 
 @pytest.fixture(scope="module")

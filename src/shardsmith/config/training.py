@@ -84,8 +84,11 @@ class Training(Section):
 
     @property
     def memory_mb(self) -> int:
-        """What the job needs for a full sample in which hardly a word repeats."""
-        return round(1000 + 16 * self.max_mb + 120 * min(self.max_mb, DISTINCT_WORDS_MB))
+        """Enough for a full sample of which a fifth is distinct words, far more than in prose or code.
+
+        For each byte of distinct words, counting takes up to 36 bytes, and learning 130.
+        """
+        return round(1000 + 8 * self.max_mb + 130 * min(self.max_mb, DISTINCT_WORDS_MB))
 
 
 class Evaluation(Section):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from sentencepiece import SentencePieceNormalizer
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from shardsmith.tokenizer.training.learners import Layout, learn_bpe, learn_unigram, learn_wordpiece
