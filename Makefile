@@ -3,7 +3,7 @@ CORES ?= all
 CORPUS ?= .corpus
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: run test lint format generate benchmark
+.PHONY: run test test-readers lint format generate benchmark
 
 run: .venv/installed
 	.venv/bin/snakemake --cores $(CORES)
@@ -11,6 +11,12 @@ run: .venv/installed
 # More workers than a small machine has cores: the cluster tests mostly wait.
 test: .venv/installed-dev
 	.venv/bin/pytest -n 4 --dist worksteal
+
+# The trainers' own readers are too heavy for `make test`, so they get an environment of their own.
+test-readers:
+	$(PYTHON) -m venv .venv-readers
+	.venv-readers/bin/pip install --quiet -e . torch==2.13.0 pytest hypothesis megatron-core==0.16.1 datatrove==0.10.1
+	.venv-readers/bin/pytest tests/export/heavy_readers
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .

@@ -44,7 +44,7 @@ def run(corpus: Path, work: Path) -> str:
             "From every tenth row of big.csv to all of it: the run's time, and the peak memory of each stage's jobs.\n",
             table(["Case", "Time", *(f"`{stage}`" for stage in STAGES)], growth),
             "MB of big.csv per CPU second in each stage, start-up included. The longest chain adds up the wall time of "
-            "the slowest job of each stage: what would be left with a core for every job, Snakemake's own time aside.\n",
+            "each stage's slowest job: what would be left with a core for every job, Snakemake's own time aside.\n",
             table(["Case", *(f"`{stage}`" for stage in STAGES), "All CPU time", "Longest chain", "Share"], rates),
         ]
     )

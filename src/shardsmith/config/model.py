@@ -81,6 +81,13 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _check_training(self) -> Self:
+        train = self.tokenizer.train
+        if train and train.alpha is not None and any(source.weight for source in self.sources):
+            raise ValueError("tokenizer.train.alpha and a source's `weight` both set the sources' shares: keep one")
+        return self
+
+    @model_validator(mode="after")
     def _separate_folders(self) -> Self:
         self.output, self.cache = (str(Path(folder).expanduser()) for folder in (self.output, self.cache))
         output, cache = Path(self.output).resolve(), Path(self.cache).resolve()

@@ -82,13 +82,13 @@ class Training(Section):
             raise ValueError("`gpt` is lossless, so it is always cased: remove `cased`, or take the `roberta` preset")
         return self
 
-    @property
-    def memory_mb(self) -> int:
+    def memory_mb(self, corpus_mb: float) -> int:
         """Enough for a full sample of which a fifth is distinct words, far more than in prose or code.
 
         For each byte of distinct words, counting takes up to 36 bytes, and learning 130.
         """
-        return round(1000 + 8 * self.max_mb + 130 * min(self.max_mb, DISTINCT_WORDS_MB))
+        sample_mb = min(self.max_mb, corpus_mb)
+        return round(1000 + 8 * sample_mb + 130 * min(sample_mb, DISTINCT_WORDS_MB))
 
 
 class Evaluation(Section):

@@ -77,6 +77,7 @@ class Run:
         if build.receipt.exists():
             parts.append(summary(read_meta(build.output), build.output))
         elif build.manifest("tokenizer").exists():
+            parts += build.tokenizer.get("training", {}).get("notes", [])
             parts.append(f"The tokenizer is in {build.tokenizer_folder}")
         return "\n" + "\n\n".join(parts) + "\n"
 

@@ -15,7 +15,7 @@ from shardsmith.split.tasks import memory_mb as split_memory_mb
 
 # In MB of text a minute: a tenth or less of what one core does, since a cluster's disks and cores are shared.
 SLOWEST_RATES = {"split": 200, "partition": 20_000, "tokenize": 60, "mask": 300, "meta": 3000, "export": 300}
-MEMORY_MB = {"tokenizer": 1200, "baseline": 1200, "evaluate": 1500, "meta": 800, "export": 2000}
+MEMORY_MB = {"tokenizer": 1200, "baseline": 1200, "evaluate": 1500, "meta": 800}
 START_UP_MINUTES = 2
 SUBMISSION_MB = 400  # a submission runs Snakemake twice around its jobs
 MOST_SPLIT_THREADS = 8
@@ -44,9 +44,11 @@ class Sizing:
         if stage == "split":
             return self._of_split(str(key))
         if stage == "tokenizer" and (train := self.build.config.tokenizer.train):
-            return Needs(train.memory_mb, minutes=240, threads=self.cores)
+            return Needs(train.memory_mb(self._text_bytes / 1e6), minutes=120, threads=self.cores)
         if stage == "partition":
             return Needs(self._partition_memory_mb(), _minutes(stage, self._text_bytes))
+        if stage == "export":
+            return Needs(self._export_memory_mb(str(key)), _minutes(stage, self._text_bytes))
         return Needs(MEMORY_MB[stage], _minutes(stage, self._text_bytes) if stage in SLOWEST_RATES else 20)
 
     def _of_split(self, key: str) -> Needs:
@@ -63,6 +65,18 @@ class Sizing:
     def _partition_memory_mb(self) -> float:
         # The documents are not counted yet. Allow 6 bytes for each, and 100 bytes of text to a document.
         return 500 + self._text_bytes * 6 / 100 / 1e6
+
+    def _export_memory_mb(self, key: str) -> float:
+        """Most layouts stream. These three hold a whole file, or partition, as Python lists or int64."""
+        export, length = self.build.cache.settings(key)["export"], self.build.config.objective.length
+        tokens = self._text_bytes / 2
+        if export["name"] == "torch":
+            tokens = max(export["rows_per_file"], export["valid_rows_per_file"]) * length
+        elif export["name"] == "joblib":
+            tokens = min(tokens, export["tokens_per_file"])
+        elif export["name"] != "pandas":
+            tokens = 0
+        return 800 + 20 * tokens / 1e6
 
     def _share_of_cores(self, text_bytes: int) -> int:
         return max(1, round(self.cores * text_bytes / max(1, self._text_bytes)))

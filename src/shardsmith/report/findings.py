@@ -91,7 +91,7 @@ def _padding(meta: dict[str, Any]) -> Iterator[Finding]:
         cures = ["Lower `objective.length`"]
         if objective["name"] != "tokens" and objective["packing"] == "none":
             cures.append("set `objective.packing` to `best_fit`")
-        if objective["name"] != "causal":
+        if objective["name"] != "causal" and not any(export["name"] == "torch" for export in meta["config"]["export"]):
             cures.append("turn off `objective.pad` and let the loader pad each batch")
         yield Finding(f"{percent(rate)} of the stored positions are padding.", ", or ".join(cures) + ".")
 

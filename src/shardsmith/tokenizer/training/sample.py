@@ -81,8 +81,6 @@ def draw_sample(cache: Cache, settings: dict[str, Any]) -> dict[str, Portion]:
     if not pools:
         raise UserError("there are no train documents to train a tokenizer on: check `sources` and `partition`")
     weights = [settings["weights"][name] for name in pools]
-    if training.alpha is not None and any(weights):
-        raise UserError("`tokenizer.train.alpha` and a source's `weight` both set the shares: remove one")
     asked = shares([pool.train_bytes for pool in pools.values()], weights, training.alpha)
 
     budget = min(round(training.max_mb * 1e6), sum(pool.bytes for pool in pools.values()))
