@@ -75,10 +75,7 @@ def test_overrides_arrive_as_strings(read):
         (LEAST + "partition: {valid: 0.5, test: 0.5}", "nothing to train on"),
         (LEAST.replace("[a.csv]", "[{path: a.csv, partition: train}]") + "partition: {valid: 0.1}", "assigned whole"),
         (LEAST.replace("[a.csv]", "[{path: a.csv, name: x}, {path: b.csv, name: x}]"), "two sources are named 'x'"),
-        (
-            LEAST.replace("[a.csv]", "[{path: a, weight: 2}]").replace("gpt2", "{train: {preset: gpt, alpha: 0}}"),
-            "both",
-        ),
+        ("{sources: [{path: a, weight: 2}], tokenizer: {train: {preset: gpt, alpha: 0}}, objective: causal}", "both"),
         (LEAST + "cache: results/cache", "separate folders"),
         (LEAST + "\tseed: 1", "line 4"),
         ("", "must set the keys"),

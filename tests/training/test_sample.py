@@ -94,11 +94,6 @@ def test_a_held_out_source_has_no_part_in_the_mix(tmp_path):
     assert list(sampled(corpus, alpha=0.2, weights={"b": 5})) == ["a"]
 
 
-def test_alpha_and_weights_exclude_each_other(corpus):
-    with pytest.raises(UserError, match=r"alpha.*weight"):
-        sampled(corpus, alpha=0.2, weights={"short": 2})
-
-
 def test_no_train_documents_is_an_error(tmp_path):
     with pytest.raises(UserError, match="no train documents"):
         sampled(Corpus(tmp_path, {"a": documents(5)}, {"a": "test"}))
