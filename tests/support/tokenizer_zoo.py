@@ -1,13 +1,19 @@
 """Real tokenizers, and variations on them that cover the other pipelines in use."""
 
+import atexit
 import io
 import json
+import shutil
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import sentencepiece
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 from transformers import AutoTokenizer, TokenizersBackend
 
+from shardsmith.encode.encoder import Encoder
+from shardsmith.tokenizer.saving import save_tokenizer
 from support.corpus import BERT, GPT2, T5, paragraphs
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -130,3 +136,22 @@ VARIATIONS = {
         ),
     ),
 }
+
+
+@cache
+def saved(name):
+    """A Hub tokenizer or a variation, and the folder that it is saved in."""
+    tokenizer = VARIATIONS[name][1]() if name in VARIATIONS else from_hub(name)
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    save_tokenizer(tokenizer, folder)
+    return tokenizer, folder
+
+
+@cache
+def encoder_of(name, **options):
+    return Encoder(saved(name)[1], **options)
+
+
+def expected_ids(tokenizer, texts):
+    return tokenizer(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)["input_ids"]

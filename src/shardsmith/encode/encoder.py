@@ -11,7 +11,7 @@ import pyarrow as pa
 import xxhash
 
 from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, into_passages, into_words
-from shardsmith.encode.engines import Unsupported, load_engine, require
+from shardsmith.encode.engines import Unsupported, load_engine
 from shardsmith.encode.guard import Guard, differences
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import SENTENCES, admission_probes
@@ -21,6 +21,7 @@ from shardsmith.ragged import Ragged
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
 BATCH_BYTES = 4 << 20
+MOST_THREADS = 4  # each holds a batch in memory
 AUDIT_SHARE = 0.002
 LEAST_AUDITED = 4  # passages
 LONGEST_AUDITED = 4 * PASSAGE_BYTES
@@ -35,7 +36,7 @@ class Encoder:
         self, tokenizer_folder: Path, engine: str = "auto", parse_special_tokens: bool = False, threads: int = 1
     ) -> None:
         self._arguments = (tokenizer_folder, engine, parse_special_tokens, threads)
-        self._threads = threads
+        self._threads = min(threads, MOST_THREADS)
         self.vocabulary = Vocabulary.load(Path(tokenizer_folder))
         self.documents: Counter[str] = Counter()
         stored = Pipeline.load(Path(tokenizer_folder))
@@ -45,7 +46,13 @@ class Encoder:
         if not self._cuts_hold():
             self._cuts = Cuts.NOWHERE
         self._by_word = engine == "auto" and self._cuts is Cuts.AT_WHITESPACE
-        self._guard = self._admit(pipeline) if engine == "auto" else None
+        self._guard: Guard | None = None
+        self.refusal: str | None = None  # why no fast engine took this tokenizer
+        if engine == "auto":
+            try:
+                self._guard = self._admit(pipeline)
+            except Unsupported as reason:
+                self.refusal = str(reason)
 
     def __reduce__(self) -> tuple[type, tuple]:
         # Engines cannot be pickled, so a worker process loads its own.
@@ -103,15 +110,11 @@ class Encoder:
         ids = rejoin(texts, parts, self._reference.encode(parts))
         return not differences(ids, self._reference.encode(texts)).any()
 
-    def _admit(self, pipeline: Pipeline) -> Guard | None:
+    def _admit(self, pipeline: Pipeline) -> Guard:
+        guard = Guard(load_engine(pipeline, self._reference), self._reference, pipeline)
         probes = from_strings(admission_probes(pipeline))
-        try:
-            guard = Guard(load_engine(pipeline, self._reference), self._reference, pipeline)
-            wrong = differences(guard.encode(probes)[0], self._reference.encode(probes))
-            require(not wrong.any(), f"other ids than {guard.engine.name} for {wrong.sum()} probes")
-        except Unsupported as reason:
-            log.info("No fast engine suits this tokenizer: %s", reason)
-            return None
+        if differences(guard.encode(probes)[0], self._reference.encode(probes)).any():
+            raise Unsupported(f"{guard.engine.name} gives other ids for some probes")
         return guard
 
     def _passes_audit(self, passages: Ragged, ids: Ragged) -> bool:

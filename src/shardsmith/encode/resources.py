@@ -2,4 +2,5 @@
 
 
 def memory_mb(text_bytes: int) -> int:
-    return 600 + 6 * text_bytes // 10**6
+    """Enough for a vocabulary of 250,000 pieces on four threads."""
+    return 700 + 6 * text_bytes // 10**6

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+import orjson
 import tokenizers
 from transformers import BertTokenizer, TokenizersBackend
 
@@ -23,6 +24,15 @@ SPELLINGS: dict[Role, tuple[str, ...]] = {
     "sep": ("[SEP]", "<sep>"),
 }
 PLACEHOLDER = re.compile(r"\[.+\]|<.+>")
+
+
+def bare_file(path: Path) -> Path | None:
+    """The path if it is a file, or the tokenizer file in a folder that has no config for `AutoTokenizer` to go by."""
+    if path.is_file():
+        return path
+    if any((path / name).exists() for name in ("tokenizer_config.json", "special_tokens_map.json", "config.json")):
+        return None
+    return next((file for name in ("tokenizer.json", "vocab.txt", "*.model") for file in sorted(path.glob(name))), None)
 
 
 def load_bare_file(path: Path, settings: Tokenizer) -> Any:
@@ -51,15 +61,17 @@ def _well_known_roles(tokens: Collection[str]) -> dict[Role, str]:
 
 
 def _unknown_role(tokenizer: Any) -> dict[Role, str]:
-    token = getattr(tokenizer.backend_tokenizer.model, "unk_token", None)
-    return {"unk": token} if token and tokenizer.backend_tokenizer.token_to_id(token) is not None else {}
+    backend = tokenizer.backend_tokenizer
+    model = orjson.loads(backend.to_str())["model"]
+    token = model.get("unk_token") if model.get("unk_id") is None else backend.id_to_token(model["unk_id"])
+    return {"unk": token} if token and backend.token_to_id(token) is not None else {}
 
 
 def _require_known(roles: Mapping[Role, str], vocabulary: Collection[str]) -> None:
     for role, token in roles.items():
         if token not in vocabulary:
             raise UserError(
-                f"tokenizer: its vocabulary has no {token!r}. Set `tokenizer.special_tokens.{role}` to a token that it has."
+                f"tokenizer: its vocabulary has no {token!r}. Set `tokenizer.special_tokens.{role}` to one it has."
             )
 
 

@@ -26,7 +26,9 @@ def describe(tokenizer: Any) -> Vocabulary:
     special = {*tokenizer.all_special_ids, *sentinels, *(index for index, token in added.items() if token.special)}
     prefix, suffix = _wrapping(backend)
     special.update(prefix, suffix)
-    texts = _texts(backend, {piece: index for piece, index in ids.items() if index not in special})
+    texts = _texts(backend, {piece: index for piece, index in ids.items() if piece and index not in special})
+    # Byte-level BPE marks only spaces, though it also splits words at punctuation.
+    in_word = _is_letter if _is_byte_level(backend) else _is_unspaced
     return Vocabulary(
         size=size,
         pad=tokenizer.pad_token_id,
@@ -39,11 +41,9 @@ def describe(tokenizer: Any) -> Vocabulary:
         special=sorted(special),
         sentinels=sentinels,
         sentence_ends=sorted(index for index, text in texts.items() if SENTENCE_END.fullmatch(text.strip())),
-        word_continuations=_bits(size, (index for index, text in texts.items() if text and _in_word(text[0]))),
+        word_continuations=_bits(size, (index for index, text in texts.items() if in_word(text[0]))),
         # A lone space belongs to the word after it.
-        word_parts=_bits(
-            size, (index for index, text in texts.items() if text == " " or (text and _in_word(text[-1])))
-        ),
+        word_parts=_bits(size, (index for index, text in texts.items() if text == " " or in_word(text[-1]))),
     )
 
 
@@ -62,14 +62,14 @@ def _texts(backend: Any, ids: dict[str, int]) -> dict[int, str]:
     model = backend.model
     if marker := getattr(model, "continuing_subword_prefix", None):
         return {
-            index: piece.removeprefix(marker) if piece.startswith(marker) else f" {piece}"
+            index: piece.removeprefix(marker) if piece.startswith(marker) and piece != marker else f" {piece}"
             for piece, index in ids.items()
         }
     if marker := getattr(model, "end_of_word_suffix", None):
         return {index: piece.replace(marker, " ") for piece, index in ids.items()}
     if type(model).__name__ == "WordLevel":
         return {index: f" {piece}" for piece, index in ids.items()}
-    if "ByteLevel" in repr(backend.pre_tokenizer):
+    if _is_byte_level(backend):
         return {
             index: piece.translate(BYTE_OF).encode("latin-1", "replace").decode(errors="replace")
             for piece, index in ids.items()
@@ -82,9 +82,18 @@ def _texts(backend: Any, ids: dict[str, int]) -> dict[int, str]:
     }
 
 
-def _in_word(character: str) -> bool:
-    """Letters, marks and digits make up words. So does a part of a character, which decodes as U+FFFD."""
+def _is_byte_level(backend: Any) -> bool:
+    return "ByteLevel" in repr(backend.pre_tokenizer)
+
+
+def _is_letter(character: str) -> bool:
+    """Marks and digits count too, and so does a part of a character, which decodes as U+FFFD."""
     return character == "\ufffd" or unicodedata.category(character)[0] in "LMN"
+
+
+def _is_unspaced(character: str) -> bool:
+    """Chinese and Japanese have no spaces, so their punctuation must do, or a whole document would be one word."""
+    return not character.isspace() and character not in "，。、；：！？"
 
 
 def _bits(size: int, members: Iterable[int]) -> str:

@@ -7,20 +7,23 @@ from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.errors import UserError
 from shardsmith.tokenizer.origin import local_path
 
-HUB_CURE = "Check the name, `tokenizer.revision` and the network; a gated one needs `hf auth login`."
+HUB_CURE = (
+    "No file or folder has that name either. Check `tokenizer`, `tokenizer.revision` and the network; "
+    "a gated model needs `hf auth login`."
+)
 LOCAL_CURE = "Set `tokenizer` to a saved tokenizer's folder, a tokenizer.json, a vocab.txt or a SentencePiece model."
 
 
 def load_tokenizer(settings: Tokenizer) -> Any:
     from transformers import AutoTokenizer
 
-    from shardsmith.tokenizer.bare_files import assign_roles, load_bare_file
+    from shardsmith.tokenizer.bare_files import assign_roles, bare_file, load_bare_file
 
     path = local_path(settings)
     cure = LOCAL_CURE if path else HUB_CURE
     try:
-        if path and path.is_file():
-            tokenizer = load_bare_file(path, settings)
+        if file := path and bare_file(path):
+            tokenizer = load_bare_file(file, settings)
         else:
             source = path or settings.name
             tokenizer = AutoTokenizer.from_pretrained(source, revision=settings.revision, trust_remote_code=False)

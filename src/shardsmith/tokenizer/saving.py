@@ -38,9 +38,10 @@ def _tidy_pipeline(path: Path) -> None:
 
 
 def _spell(score: float) -> float | orjson.Fragment:
-    """The score in digits that `tokenizers` reads back exactly, as the last bit can decide between two splits of a word.
+    """The score in digits that `tokenizers` reads back exactly, as its last bit can decide how a word is split.
 
-    It rounds the digits to a float and then divides by a power of ten, so the digits must need no rounding.
+    It rounds the digits to a float and then divides by a power of ten, so the digits must need no rounding. For about
+    one score in a thousand there are no such digits.
     """
     for places in range(12, 20):
         digits = round(score * 10**places)

@@ -27,9 +27,12 @@ def run(cache: Cache, threads: int, key: str) -> None:
         tokenizer = load_tokenizer(settings)
         provenance = {"name": settings.name, "commit": hub_commit(settings)}
     folder = _store(cache, tokenizer, extra_files)
+    encoder = Encoder(folder)
+    if encoder.refusal:
+        print(f"No fast engine takes this tokenizer: {encoder.refusal}.")
     write_json(
         cache.manifest("tokenizer", key),
-        {"hash": folder.name, **provenance, "engine": Encoder(folder).engine, "files": cache.relative(*_files(folder))},
+        {"hash": folder.name, **provenance, "engine": encoder.engine, "files": cache.relative(*_files(folder))},
     )
 
 

@@ -1,0 +1,125 @@
+"""The encoder's inputs, and the `tokenize` job."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, T5, paragraphs, speeches
+from support.tokenizer_zoo import encoder_of, expected_ids, saved
+
+from shardsmith.cache import Cache
+from shardsmith.encode import encoder as encoder_module
+from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, into_passages
+from shardsmith.encode.encoder import Encoder
+from shardsmith.encode.engines.bpe import MANY_TEXTS
+from shardsmith.encode.store import read_ids
+from shardsmith.encode.texts import from_strings, to_strings
+from shardsmith.job import THREAD_LIMITS
+
+FAMILIES = [GPT2, BERT, T5]
+TEXTS = ["", "One text.", "", "", " Another, café\n", "\x7f", ""]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    "container",
+    [
+        list,
+        lambda texts: pa.array(texts, pa.string()),
+        lambda texts: pa.array(["before", *texts, "after"], pa.large_string())[1:-1],
+        lambda texts: pa.chunked_array([texts[:2], [], texts[2:]], pa.string()),
+    ],
+)
+def test_every_container_gives_a_row_for_each_text(name, container):
+    assert encoder_of(name).encode(container(TEXTS)).tolist() == expected_ids(saved(name)[0], TEXTS)
+    assert encoder_of(name).encode(container([])).tolist() == []
+
+
+def test_a_null_is_refused():
+    with pytest.raises(ValueError, match="null"):
+        encoder_of(BERT).encode(pa.array(["text", None]))
+
+
+def test_ids_take_the_narrowest_type():
+    assert encoder_of(BERT).encode(["大"]).values.dtype == np.uint16
+    assert encoder_of(MULTILINGUAL_BERT).encode(["大"]).values.dtype == np.int32
+
+
+def test_very_many_short_texts():
+    texts = [f"site{number}" if number % 100 else "" for number in range(MANY_TEXTS)]
+    assert encoder_of(GPT2).encode(texts).tolist() == expected_ids(saved(GPT2)[0], texts)
+    assert encoder_of(GPT2).engine == "gigatoken"
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_threads_and_batches_change_no_id(name, monkeypatch):
+    texts = [*speeches()[:20], "\x7f"]
+    expected = encoder_of(name).encode(texts).tolist()
+    monkeypatch.setattr(encoder_module, "BATCH_BYTES", 20_000)
+    encoder = Encoder(saved(name)[1], threads=3)
+    assert encoder.encode(texts).tolist() == expected
+    assert encoder.engine != "tokenizers"
+
+
+@pytest.mark.parametrize("cuts", [Cuts.AT_LONE_SPACES, Cuts.AT_WHITESPACE])
+@pytest.mark.parametrize("word", ["word ", "слово ", "शब्द ", "단어 "])
+def test_a_long_document_is_cut_into_short_passages(cuts, word):
+    passages = into_passages(from_strings([word * 20_000]), cuts)
+    assert passages.lengths.max() < PASSAGE_BYTES + 20
+    assert "".join(to_strings(passages)) == word * 20_000
+
+
+def test_a_pickled_encoder_keeps_its_settings():
+    encoder = pickle.loads(pickle.dumps(encoder_of(BERT, parse_special_tokens=True)))
+    assert encoder.encode(["[SEP]"]).tolist() == [[102]]
+
+
+JOB = """
+import pathlib, sys
+from shardsmith.cache import Cache
+from shardsmith.encode.stage import run
+run(Cache(pathlib.Path(sys.argv[1])), 1, sys.argv[2], "chunk")
+print(*sys.modules)
+"""
+
+
+@pytest.mark.parametrize(("name", "engine"), [(GPT2, "auto"), (BERT, "auto"), (T5, "auto"), (BERT, "tokenizers")])
+def test_the_job_writes_ids_without_heavy_imports(name, engine, tmp_path):
+    tokenizer, folder = saved(name)
+    cache, texts = Cache(tmp_path), paragraphs()[:200]
+    for path in (cache.tokenizer("hash"), cache.text("chunk")):
+        path.parent.mkdir()
+    cache.tokenizer("hash").symlink_to(folder)
+    table = pa.table({"text": pa.array(texts, pa.large_string())})
+    with pa.ipc.new_file(cache.text("chunk"), table.schema) as writer:
+        writer.write_table(table)
+    key = cache.freeze("tokenize", tokenizer="hash", engine=engine, parse_special_tokens=False)
+
+    modules = subprocess.check_output([sys.executable, "-c", JOB, tmp_path, key], text=True).split()
+
+    ids, engines = read_ids(cache.ids(key, "chunk"))
+    assert ids.tolist() == expected_ids(tokenizer, texts)
+    assert engines == {encoder_of(name).engine if engine == "auto" else engine: 200}
+    assert not {"transformers", "pandas", "awkward", "torch"} & set(modules)
+
+
+THREADS = """
+import pathlib, sys, time
+from shardsmith.encode.encoder import Encoder
+encoder = Encoder(pathlib.Path(sys.argv[1]))
+encoder.encode([f"word{number}" for number in range(200_000)])
+print(encoder.engine, time.thread_time() / time.process_time())
+"""
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_one_thread_means_one(name):
+    limits = dict.fromkeys(THREAD_LIMITS, "1")
+    command = [sys.executable, "-c", THREADS, saved(name)[1]]
+    engine, share_of_main_thread = subprocess.check_output(command, text=True, env=os.environ | limits).split()
+    assert engine != "tokenizers"
+    assert float(share_of_main_thread) > 0.9
