@@ -17,6 +17,7 @@ from shardsmith.tokenizer.saving import save_tokenizer
 def run(cache: Cache, threads: int, key: str) -> None:
     frozen = cache.settings(key)
     extra_files: dict[str, str] = {}
+    provenance: dict[str, Any]
     if "train" in frozen:
         from shardsmith.tokenizer.training import train
 

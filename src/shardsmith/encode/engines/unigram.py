@@ -23,7 +23,7 @@ VISIBLE = [chr(code) for code in range(ord("!"), ord("~") + 1)]
 def load(pipeline: Pipeline, reference: Reference) -> Tokie:
     steps, normalizers = pipeline.pre_tokenizers, kinds(pipeline.normalizers)
     require(steps in ([METASPACE], [{"type": "WhitespaceSplit"}, METASPACE]), "an unusual pre-tokenizer")
-    require(not pipeline.model["byte_fallback"] and pipeline.model["unk_id"] is not None, "no use for an unknown token")
+    require(not pipeline.model["byte_fallback"] and pipeline.model["unk_id"] is not None, "no unknown token in use")
     pieces = [piece for piece, _ in pipeline.model["vocab"]]
     adapted, sums_are_exact = _adapt(pipeline, pieces)
     doubtful_ids = list(range(len(pieces), len(adapted.model["vocab"])))
