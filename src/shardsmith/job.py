@@ -18,6 +18,9 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 def main(log: str, cache: str, threads: str, stage: str, *arguments: str) -> int:
     # Libraries read these as they load, so the stage is imported afterwards.
     os.environ.update(dict.fromkeys(THREAD_LIMITS, threads))
+    if stage == "tokenizer":
+        # Where it is installed, `transformers` would spend half of this job importing it.
+        sys.modules["torch"] = None  # type: ignore[assignment]
     console = os.fdopen(os.dup(sys.stderr.fileno()), "w")
     start = time.perf_counter()
     try:

@@ -17,8 +17,8 @@ from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, into_passages
 from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.engines.bpe import MANY_TEXTS
 from shardsmith.encode.store import read_ids
-from shardsmith.encode.texts import from_strings, to_strings
 from shardsmith.job import THREAD_LIMITS
+from shardsmith.texts import from_strings, to_strings
 
 FAMILIES = [GPT2, BERT, T5]
 TEXTS = ["", "One text.", "", "", " Another, café\n", "\x7f", ""]

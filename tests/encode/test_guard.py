@@ -6,7 +6,7 @@ from support.tokenizer_zoo import expected_ids, saved
 
 from shardsmith.encode import encoder as encoder_module
 from shardsmith.encode.encoder import Encoder
-from shardsmith.encode.texts import from_strings, to_strings
+from shardsmith.texts import from_strings, to_strings
 
 pytestmark = pytest.mark.parametrize("name", [GPT2, BERT, T5])
 

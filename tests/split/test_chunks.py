@@ -14,7 +14,7 @@ from shardsmith.split.store import read_hashes
 
 
 def chunks_of(texts, chunk_bytes):
-    stream = [Documents.from_records([strings.from_bytes([text.encode() for text in texts])], "", grouped=False)]
+    stream = [Documents.from_records([strings.column_of([text.encode() for text in texts])], "", grouped=False)]
     return list(cut_chunks(stream, chunk_bytes))
 
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.splitting import COMPRESSORS, csv_bytes, file_bytes, split
 
-from shardsmith.split import strings
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.csv_block import parse_block
 from shardsmith.split.readers.csv_record import Dialect
+from shardsmith.texts import to_bytes
 
 PIECES = [*"ab é😀\"',;|\t\n\r\\{}[]\0\u2028", "\r\n", '""', '"},{"', "text", "null"]
 texts = st.lists(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), max_size=12)
@@ -104,7 +104,7 @@ def test_the_fast_path_declines_or_agrees_with_the_careful_one(content, width, f
             fields, start = dialect.parse(block, start, is_last=False)
             records.append(tuple(fields))
         records = [record for record in records if width == 1 or record != (b"",)]
-        assert (list(zip(*map(strings.to_bytes, batch), strict=True)), used) == (records, start)
+        assert (list(zip(*map(to_bytes, batch), strict=True)), used) == (records, start)
 
 
 @settings(max_examples=200)

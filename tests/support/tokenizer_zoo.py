@@ -128,7 +128,7 @@ VARIATIONS = {
         ),
     ),
     "bpe by word": (
-        "tokenizers",
+        "gigatoken",
         lambda: varied(
             GPT2,
             normalizer=normalizers.Sequence([normalizers.NFKD(), normalizers.BertNormalizer()]),

@@ -39,6 +39,7 @@ def test_the_example_and_what_edits_to_it_rerun(project):
     assert check_models_run(project.output, transformers.AutoModelForMaskedLM) == 512
     assert list(project.meta["evaluation"]["tokenizers"]) == ["trained", "FacebookAI/roberta-base"]
     assert project.meta["tokenizer"]["training"]["sources"]["kitchen"]["repeats"] > 1
+    assert project.meta["tokenizer"]["engine"] == "gigatoken"
     assert "# kitchen, document 1" in (project.output / "tokenizer_examples.txt").read_text()
 
     jobs = project.configure(objective={"name": "mlm", "mask_probability": 0.3}, seed=1).run().jobs

@@ -20,3 +20,4 @@ onsuccess:
 
 onerror:
     print(this_run.failures(), file=sys.stderr)
+    workflow.execution_settings.keep_incomplete = False  # or Snakemake warns of incomplete files, and there are none

@@ -1,7 +1,7 @@
 """One entry of `export`, and the table of layouts."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -43,6 +43,8 @@ else:
 
 
 class Export(Section):
+    main_key = "name"
+
     name: Name
     """The layout."""
     tokens_per_file: int | None = Field(None, ge=1, le=10**9)
@@ -52,11 +54,6 @@ class Export(Section):
     """`torch`: the rows in each training file but the last. By default 200,000."""
     valid_rows_per_file: int | None = Field(None, ge=1, le=10**9)
     """`torch`: the same for validation and test files. By default 40,000."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _fill_defaults(self) -> Self:

@@ -1,6 +1,6 @@
 """The `objective` section."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -29,6 +29,8 @@ READ_BY = {
 
 
 class Objective(Section):
+    main_key = "name"
+
     name: Name
     """What a row is."""
     length: int | None = Field(None, ge=1, le=2**24)
@@ -60,11 +62,6 @@ class Objective(Section):
     """The mean length of a masked span."""
     independent: bool = False
     """Mask tokens independently, and ignore `mean_span`. Masked neighbours still share a sentinel."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _fill_defaults(self) -> Self:

@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
@@ -10,6 +10,8 @@ from shardsmith.config.section import Section
 
 
 class Source(Section):
+    main_key = "path"
+
     path: str = Field(min_length=1)
     """A file, folder or glob, relative to the working directory. With `format: hub`, a data set's name."""
     column: int | str | list[int | str] = "text"
@@ -42,11 +44,6 @@ class Source(Section):
     """Hub: a commit, tag or branch. The data set is read again only when this or another reader setting changes."""
     bad_rows: Literal["error", "skip"] = "error"
     """Stop at a record that cannot be read, or count it and list it in `bad_rows.jsonl`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _path_alone(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
 
     @field_validator("column")
     @classmethod

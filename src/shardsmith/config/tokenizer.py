@@ -1,6 +1,6 @@
 """The `tokenizer` section."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,8 @@ Role = Literal["pad", "bos", "eos", "unk", "mask", "cls", "sep"]
 
 
 class Tokenizer(Section):
+    main_key = "name"
+
     name: str | None = None
     """A Hub name, or the path of a folder, a `tokenizer.json`, a `vocab.txt` or a SentencePiece model."""
     revision: str | None = None
@@ -25,11 +27,6 @@ class Tokenizer(Section):
     """`auto` takes a fast engine where it agrees with `tokenizers`. The ids are the same either way."""
     parse_special_tokens: bool = False
     """Turn a special token's spelling in the text, such as `[SEP]`, into its id."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

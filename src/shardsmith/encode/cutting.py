@@ -10,8 +10,8 @@ from enum import Enum
 import numpy as np
 
 from shardsmith.encode.pipeline import Pipeline, Step, kinds
-from shardsmith.encode.texts import cut
 from shardsmith.ragged import Ragged
+from shardsmith.texts import cut
 
 PASSAGE_BYTES = 8192
 

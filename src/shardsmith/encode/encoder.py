@@ -16,8 +16,8 @@ from shardsmith.encode.guard import Guard, differences
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import SENTENCES, admission_probes
 from shardsmith.encode.reference import Reference
-from shardsmith.encode.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin
 from shardsmith.ragged import Ragged
+from shardsmith.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin
 from shardsmith.tokenizer.vocabulary import Vocabulary
 
 BATCH_BYTES = 4 << 20

@@ -10,8 +10,8 @@ from shardsmith.encode.engines import Engine
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import PLAIN_CHARACTERS, character_probes
 from shardsmith.encode.reference import Reference
-from shardsmith.encode.texts import from_strings, to_arrow, to_strings
 from shardsmith.ragged import Ragged
+from shardsmith.texts import from_strings, to_arrow, to_strings
 
 UNSEEN, SAFE, ODD = range(3)
 

@@ -6,9 +6,9 @@ import numpy as np
 import tokenizers
 
 from shardsmith.encode.pipeline import Pipeline
-from shardsmith.encode.texts import batches, to_strings
 from shardsmith.errors import UserError
 from shardsmith.ragged import Ragged
+from shardsmith.texts import batches, to_strings
 
 BATCH_BYTES = 1 << 20  # the library takes over 100 bytes of memory for each byte of text
 

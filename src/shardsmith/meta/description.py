@@ -66,6 +66,7 @@ def _describe_tokenizer(build: Build) -> dict[str, Any]:
     vocabulary = Vocabulary.load(build.tokenizer_folder)
     return {
         **{key: value for key, value in build.tokenizer.items() if key != "files"},
+        "engine": build.tokenizer["engine"] if build.config.tokenizer.engine == "auto" else "tokenizers",
         "path": f"tokenizer/{build.tokenizer['hash']}",
         "vocab_size": vocabulary.size,
         "special_ids": {role: getattr(vocabulary, role) for role in ("pad", "bos", "eos", "unk", "mask")},

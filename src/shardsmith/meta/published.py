@@ -18,7 +18,7 @@ def read_meta(output: Path) -> dict[str, Any]:
         raise UserError(f"{output} holds no {META_FILE}: name the folder that `output` names, after a run") from None
     except ValueError as error:
         raise UserError(f"{path} is damaged ({error}): remove {output} and run the workflow again") from None
-    if not isinstance(meta, dict) or not {"format_version", "build", "files", "shards"} <= meta.keys():
+    if not isinstance(meta, dict) or not {"format_version", "build", "files"} <= meta.keys():
         raise UserError(f"{path} was not written by shardsmith: name another folder")
     if meta["format_version"] > FORMAT_VERSION:
         raise UserError(f"{path} has format version {meta['format_version']}, which needs a newer shardsmith")
@@ -30,6 +30,6 @@ def is_published(output: Path, build: str) -> bool:
     try:
         meta = read_meta(output)
         sizes_match = all((output / path).stat().st_size == shard["bytes"] for path, shard in meta["shards"].items())
-    except (UserError, FileNotFoundError):
+    except (UserError, FileNotFoundError, KeyError):
         return False
     return meta["build"] == build and sizes_match and all((output / path).exists() for path in meta["files"])

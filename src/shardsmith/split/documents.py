@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from shardsmith.split import strings
 from shardsmith.split.readers.input_file import Batch
+from shardsmith.texts import from_arrow
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Documents:
     @classmethod
     def from_records(cls, batch: Batch, join: str, grouped: bool) -> Documents:
         texts = _join(batch[:-1] if grouped else batch, join)
-        lengths = strings.to_ragged(texts).lengths
+        lengths = from_arrow(texts).lengths
         kept = np.flatnonzero(lengths)
         if len(kept) < len(texts):
             texts = strings.take(texts, kept)
@@ -30,7 +31,7 @@ class Documents:
         groups = None
         if grouped:
             values = strings.take(batch[-1], kept)
-            groups = np.where(strings.to_ragged(values).lengths[:, None] > 0, strings.hash_each(values), hashes)
+            groups = np.where(from_arrow(values).lengths[:, None] > 0, strings.hash_each(values), hashes)
         return cls(pa.chunked_array([texts]), lengths[kept], hashes, groups)
 
     @classmethod
@@ -53,10 +54,10 @@ class Documents:
 
 def _join(columns: Batch, separator: str) -> pa.Array:
     joined, *others = columns
-    separators = strings.from_bytes([b"", separator.encode()])
+    separators = strings.column_of([b"", separator.encode()])
     for column in others:
         import pyarrow.compute as pc
 
-        both = (strings.to_ragged(joined).lengths > 0) & (strings.to_ragged(column).lengths > 0)
+        both = (from_arrow(joined).lengths > 0) & (from_arrow(column).lengths > 0)
         joined = pc.binary_join_element_wise(joined, column, strings.take(separators, both.astype(np.int64)))
     return joined

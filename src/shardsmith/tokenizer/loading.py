@@ -25,8 +25,12 @@ def load_tokenizer(settings: Tokenizer) -> Any:
         if file := path and bare_file(path):
             tokenizer = load_bare_file(file, settings)
         else:
-            source = path or settings.name
-            tokenizer = AutoTokenizer.from_pretrained(source, revision=settings.revision, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(
+                path or settings.name,
+                revision=settings.revision,
+                local_files_only=bool(hub_commit(settings)) and not _hub_answers(str(settings.name)),
+                trust_remote_code=False,
+            )
             assign_roles(tokenizer, settings.special_tokens)
     except UserError:
         raise
@@ -37,6 +41,20 @@ def load_tokenizer(settings: Tokenizer) -> Any:
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)) + 1:
         raise UserError(f"tokenizer: {settings.name} has no vocabulary beyond its special tokens. {cure}")
     return tokenizer
+
+
+def _hub_answers(name: str) -> bool:
+    """With no network, `transformers` retries for minutes before it turns to the Hub's cache."""
+    from huggingface_hub import model_info
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        model_info(name, expand=["sha"], timeout=20)
+    except HfHubHTTPError:  # loading explains it better
+        return True
+    except Exception:  # the type is that of whichever HTTP library the client uses
+        return False
+    return True
 
 
 def hub_commit(settings: Tokenizer) -> str | None:

@@ -12,8 +12,8 @@ import tokie
 from shardsmith.encode.engines import Unsupported
 from shardsmith.encode.pipeline import Pipeline, Step, kinds
 from shardsmith.encode.reference import Reference
-from shardsmith.encode.texts import to_strings
 from shardsmith.ragged import Ragged
+from shardsmith.texts import to_strings
 
 KEEP_ASCII = {"NFC", "NFD", "NFKC", "NFKD", "StripAccents"}
 

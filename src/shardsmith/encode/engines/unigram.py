@@ -9,8 +9,8 @@ from shardsmith.encode.engines import require
 from shardsmith.encode.engines.tokie_engine import KEEP_ASCII, Tokie, normalizer
 from shardsmith.encode.pipeline import HIDDEN, Pipeline, kinds
 from shardsmith.encode.reference import Reference
-from shardsmith.encode.texts import cut, distinct, rejoin
 from shardsmith.ragged import Ragged
+from shardsmith.texts import cut, distinct, rejoin
 
 SPACE = "▁"
 METASPACE = {"type": "Metaspace", "replacement": SPACE, "prepend_scheme": "always", "split": True}

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from shardsmith.split import strings
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.input_file import Batch, InputFile
+from shardsmith.texts import from_arrow, to_bytes
 
 TEXT_TYPES = {
     *(pa.string(), pa.large_string(), pa.string_view()),
@@ -41,7 +42,7 @@ class ArrowCells:
         while start < len(records):
             part = records.slice(start, self.next_rows)
             batch = [_as_text(part, path) for path in self.paths]
-            lengths = sum((strings.to_ragged(column).lengths for column in batch), np.zeros(len(part), np.int64))
+            lengths = sum((from_arrow(column).lengths for column in batch), np.zeros(len(part), np.int64))
             fitting = len(part) * input_file.BLOCK_BYTES // (int(lengths.sum()) + 1)
             self.next_rows = max(1, min(fitting, 4 * self.next_rows, MAX_ROWS))
             if len(part) > 8 * self.next_rows:  # the rows have turned long: take fewer
@@ -55,7 +56,7 @@ class ArrowCells:
     def _without_bad_text(self, batch: Batch) -> Batch:
         if all(map(strings.all_utf8, batch)):
             return batch
-        rows = zip(*map(strings.to_bytes, batch), strict=True)
+        rows = zip(*map(to_bytes, batch), strict=True)
         good = np.array([all(map(strings.is_utf8, row)) for row in rows])
         for row in np.flatnonzero(~good).tolist():
             self._file.reject(self._row + row, "the text is not UTF-8", "Mend it")
@@ -80,4 +81,4 @@ def _as_text(records: pa.RecordBatch, path: tuple[str, ...]) -> pa.Array:
         column = column.cast(pa.large_string())
     # By way of bytes, because a cast to text would refuse the whole batch for one bad cell.
     texts = column.cast(pa.large_binary()).view(pa.large_string())
-    return pc.coalesce(texts, strings.from_bytes([b""])[0]) if texts.null_count else texts
+    return pc.coalesce(texts, strings.column_of([b""])[0]) if texts.null_count else texts

@@ -11,6 +11,7 @@ from shardsmith.ragged import Ragged
 from shardsmith.split import strings
 from shardsmith.split.readers.csv_record import Dialect
 from shardsmith.split.readers.input_file import Batch
+from shardsmith.texts import to_arrow
 
 CR, LF = b"\r\n"
 
@@ -38,7 +39,7 @@ def parse_block(block: bytes, dialect: Dialect, width: int, positions: list[int]
             return None
         starts, stops = np.delete(starts, irregular), np.delete(stops, irregular)  # blank lines
     columns = [_cells(data, quotes, starts[position::width], stops[position::width]) for position in positions]
-    return [strings.from_ragged(column) for column in columns], used
+    return [to_arrow(column) for column in columns], used
 
 
 def _field_stops(data: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> np.ndarray:

@@ -63,7 +63,7 @@ def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layo
                 records.append(fields)
         line += block.count(newline, start, stop)
         start = stop
-    return [strings.from_bytes([fields[position] for fields in records]) for position in layout.positions], start
+    return [strings.column_of([fields[position] for fields in records]) for position in layout.positions], start
 
 
 def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layout: Layout) -> bool:

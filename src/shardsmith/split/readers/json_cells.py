@@ -27,7 +27,7 @@ class JsonCells:
         try:
             # Holding the records costs as much as parsing them, so one column is taken as they go by.
             records = list(records) if len(wanted) > 1 else records
-            batch = [strings.from_bytes(_column(records, column)) for column in wanted]
+            batch = [strings.column_of(_column(records, column)) for column in wanted]
         except (LookupError, TypeError, ValueError):
             return None
         self._found.update(wanted if len(batch[0]) else [])
@@ -36,7 +36,7 @@ class JsonCells:
     def carefully(self, records: Iterable[tuple[int, Any]]) -> Batch:
         """The batch of the good ones among these records, each given with its line."""
         rows = [row for line, record in records if (row := self._row(line, record))]
-        return [strings.from_bytes([row[place] for row in rows]) for place in range(len(self._file.wanted))]
+        return [strings.column_of([row[place] for row in rows]) for place in range(len(self._file.wanted))]
 
     def finish(self) -> None:
         """A key that no record has is a mistake in the config, which `bad_rows: skip` must not hide."""

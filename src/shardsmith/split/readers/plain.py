@@ -10,6 +10,7 @@ from shardsmith.errors import UserError
 from shardsmith.split import strings
 from shardsmith.split.readers.blocks import Blocks, open_blocks
 from shardsmith.split.readers.input_file import Batch, InputFile
+from shardsmith.texts import to_arrow, to_bytes
 
 BLANK_LINES = re.compile(rb"\n(?:[ \t\r]*\n)+")
 
@@ -35,18 +36,18 @@ def _lines(block: bytes, blocks: Blocks) -> tuple[pa.Array, int]:
     ends = np.flatnonzero(data == blocks.newline[0])
     starts = np.concatenate([[0], ends + 1])
     stops = ends - ((data[ends - 1] == ord("\r")) & (ends > starts[:-1]))
-    return strings.from_ragged(strings.cut(data, starts[:-1], stops)), min(int(starts[-1]), len(block))
+    return to_arrow(strings.cut(data, starts[:-1], stops)), min(int(starts[-1]), len(block))
 
 
 def _paragraphs(block: bytes, blocks: Blocks) -> tuple[pa.Array, int]:
     padded = b"\n" + block.replace(blocks.newline, b"\n") + (b"\n\n" if blocks.is_last else b"")
     *whole, unfinished = BLANK_LINES.split(padded)
     texts = [text.removeprefix(b"\n").removesuffix(b"\r").replace(b"\r\n", b"\n") for text in whole if text]
-    return strings.from_bytes(texts), max(len(block) - len(unfinished), 0)
+    return strings.column_of(texts), max(len(block) - len(unfinished), 0)
 
 
 def _whole(block: bytes, blocks: Blocks) -> tuple[pa.Array, int]:
-    return (strings.from_bytes([block]), len(block)) if blocks.is_last else (strings.from_bytes([]), 0)
+    return (strings.column_of([block]), len(block)) if blocks.is_last else (strings.column_of([]), 0)
 
 
 def _without_bad_text(file: InputFile, texts: pa.Array, raw: bytes, blocks: Blocks) -> pa.Array:
@@ -54,7 +55,7 @@ def _without_bad_text(file: InputFile, texts: pa.Array, raw: bytes, blocks: Bloc
         number for number, line in enumerate(raw.split(blocks.newline), blocks.line) if not strings.is_utf8(line)
     )
     good = []
-    for text in strings.to_bytes(texts):
+    for text in to_bytes(texts):
         if strings.is_utf8(text):
             good.append(text)
         else:
@@ -62,4 +63,4 @@ def _without_bad_text(file: InputFile, texts: pa.Array, raw: bytes, blocks: Bloc
             lines = text.replace(blocks.newline, b"\n").split(b"\n")
             own = [next(bad_lines, blocks.line) for line in lines if not strings.is_utf8(line)]
             file.reject_bytes(own[0])
-    return strings.from_bytes(good)
+    return strings.column_of(good)

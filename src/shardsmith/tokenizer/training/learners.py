@@ -78,7 +78,10 @@ def learn_unigram(words: Words, layout: Layout) -> models.Model:
         minloglevel=2,
     )
     model = sentencepiece.SentencePieceProcessor(model_proto=saved.getvalue())
-    scores = {model.id_to_piece(number): model.get_score(number) for number in range(1, len(model))}
+    # Coarse scores survive being saved and loaded, and add up exactly, so every engine breaks ties the same way.
+    scores = {
+        model.id_to_piece(number): round(model.get_score(number) * 4096) / 4096 for number in range(1, len(model))
+    }
     tokens = list(layout.ids(list(scores)))
     return models.Unigram([(token, scores.get(token, 0.0)) for token in tokens], tokens.index(str(layout.unknown)))
 

@@ -1,6 +1,6 @@
 """Texts as a `Ragged` of UTF-8 bytes, so that cutting them up is only a change of offsets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,9 +9,13 @@ import pyarrow as pa
 from shardsmith.ragged import Ragged
 
 
+def from_bytes(texts: Sequence[bytes]) -> Ragged:
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    return Ragged.from_lengths(np.frombuffer(b"".join(texts), np.uint8), lengths)
+
+
 def from_strings(strings: list[str]) -> Ragged:
-    encoded = [string.encode() for string in strings]
-    return Ragged.from_lengths(np.frombuffer(b"".join(encoded), np.uint8), list(map(len, encoded)))
+    return from_bytes([string.encode() for string in strings])
 
 
 def from_arrow(array: pa.Array) -> Ragged:
@@ -31,6 +35,10 @@ def to_arrow(texts: Ragged) -> pa.LargeStringArray:
 
 def to_strings(texts: Ragged) -> list[str]:
     return to_arrow(texts).to_pylist()
+
+
+def to_bytes(array: pa.LargeStringArray) -> list[bytes]:
+    return array.view(pa.large_binary()).to_pylist()
 
 
 def batches(texts: Ragged, size: int) -> Iterator[Ragged]:
