@@ -40,6 +40,7 @@ benchmark: .venv/installed-dev
 .venv/installed: pyproject.toml envs/requirements.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -c envs/requirements.txt -e .
+	.venv/bin/python -m compileall -q src
 	touch $@
 
 .venv/installed-dev: .venv/installed envs/requirements-dev.txt

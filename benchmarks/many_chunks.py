@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from benchmarks.harness import measure, program, table
-from benchmarks.projects import GPT2, build, configure
+from benchmarks.projects import BERT, build, configure
 
 CHUNKS = 2000
 METHOD = """\
@@ -17,8 +17,8 @@ prose.csv, cut into at least 2,000 small chunks. The submissions are those that 
 
 def run(corpus: Path, work: Path) -> str:
     source = corpus / "prose.csv"
-    chunk_mb = 0.8 * source.stat().st_size / 1e6 / CHUNKS
-    project = configure(work / "project", sources=[str(source)], tokenizer=GPT2, objective="causal", chunk_mb=chunk_mb)
+    chunk_mb = 0.95 * source.stat().st_size / 1e6 / CHUNKS
+    project = configure(work / "project", sources=[str(source)], tokenizer=BERT, objective="mlm", chunk_mb=chunk_mb)
     build(project, "--until", "partition", "tokenizer")
     planned = measure(program("snakemake"), "--profile", "profiles/slurm", "--dry-run", cwd=project).output
     submissions = len(re.findall(r"Group job chunks", planned)) + 2

@@ -4,13 +4,12 @@ import csv
 import sys
 
 from datatrove.executor import LocalPipelineExecutor
-from datatrove.pipeline.readers import CsvReader
+from datatrove.pipeline.readers import CSVReader
 from datatrove.pipeline.tokens import DocumentTokenizer
 
 csv.field_size_limit(sys.maxsize)
 
 if __name__ == "__main__":
     folder, tokenizer, eos, out = sys.argv[1:]
-    # The default batch of 10,000 documents does not fit in memory when they are source files.
-    tokenize = DocumentTokenizer(f"{out}/ids", tokenizer, eos_token=eos, batch_size=1000)
-    LocalPipelineExecutor([CsvReader(folder), tokenize], tasks=2, workers=2, logging_dir=f"{out}/logs").run()
+    tokenize = DocumentTokenizer(f"{out}/ids", tokenizer, eos_token=eos)
+    LocalPipelineExecutor([CSVReader(folder), tokenize], tasks=2, workers=2, logging_dir=f"{out}/logs").run()

@@ -1,6 +1,7 @@
 """What every Snakemake job runs: python -m shardsmith.job LOG CACHE THREADS STAGE KEY [ARGUMENT...]"""
 
 import errno
+import gc
 import os
 import resource
 import sys
@@ -18,6 +19,7 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 def main(log: str, cache: str, threads: str, stage: str, *arguments: str) -> int:
     # Libraries read these as they load, so the stage is imported afterwards.
     os.environ.update(dict.fromkeys(THREAD_LIMITS, threads))
+    gc.set_threshold(1_000_000)  # imports and vocabularies make many objects and no garbage
     if stage == "tokenizer":
         # Where it is installed, `transformers` would spend half of this job importing it.
         sys.modules["torch"] = None  # type: ignore[assignment]
@@ -55,4 +57,6 @@ def _explain(error: UserError | OSError) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    status = main(*sys.argv[1:])
+    sys.stdout.flush()
+    os._exit(status)  # every file is closed, and freeing objects one by one would add a tenth to a short job

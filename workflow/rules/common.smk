@@ -10,7 +10,9 @@ cache = build.cache
 on_cluster = workflow.nodes is not None or not workflow.is_main_process
 sizing = Sizing(build, workflow.resource_settings.cores or 1, on_cluster)
 
-JOB = "{sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
+# Ask glibc for huge pages, and to keep the memory of freed arrays: page faults are otherwise a tenth of a job.
+MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=0x4000000:glibc.malloc.mmap_threshold=0x2000000"
+JOB = "GLIBC_TUNABLES={MALLOC} {sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
 
 
 wildcard_constraints:

@@ -1,9 +1,11 @@
 """The `mask` job: one chunk's ids and labels in, its shards out."""
 
+from types import SimpleNamespace
+from typing import Any
+
 import numpy as np
 
 from shardsmith.cache import Cache
-from shardsmith.config.objective import Objective
 from shardsmith.encode.store import read_ids
 from shardsmith.files import write_json
 from shardsmith.fingerprints import name_of
@@ -15,12 +17,11 @@ from shardsmith.tokenizer.vocabulary import Vocabulary
 
 
 def run(cache: Cache, threads: int, key: str, chunk: str, labels: str) -> None:
-    # Once glibc has freed this much at once, it keeps a block's temporaries instead of faulting them in anew.
-    np.empty(2**24, np.uint8)
     settings = cache.settings(key)
     documents, engines = read_ids(cache.ids(settings["tokenize"], chunk))
     vocabulary = Vocabulary.load(cache.tokenizer(settings["tokenizer"]))
-    maker = RowMaker(documents, builder_for(Objective(**settings["objective"]), vocabulary))
+    objective: Any = SimpleNamespace(**settings["objective"])  # checked already, and pydantic is slow to import
+    maker = RowMaker(documents, builder_for(objective, vocabulary))
     document_labels = np.load(cache.labels(labels))
 
     shards = {}

@@ -79,7 +79,10 @@ class Sizing:
         return 800 + 20 * tokens / 1e6
 
     def _share_of_cores(self, text_bytes: int) -> int:
-        return max(1, round(self.cores * text_bytes / max(1, self._text_bytes)))
+        cores = self.cores
+        if not (self.on_cluster or self.build.config.tokenizer.train or self.build.manifest("tokenizer").exists()):
+            cores -= 1  # the tokenizer is fetched meanwhile
+        return max(1, round(cores * text_bytes / max(1, self._text_bytes)))
 
     @cached_property
     def _text_bytes(self) -> int:
