@@ -17,7 +17,7 @@ prose.csv, cut into at least 2,000 small chunks. The submissions are those that 
 
 def run(corpus: Path, work: Path) -> str:
     source = corpus / "prose.csv"
-    chunk_mb = 0.95 * source.stat().st_size / 1e6 / CHUNKS
+    chunk_mb = 0.72 * source.stat().st_size / 1e6 / CHUNKS
     project = configure(work / "project", sources=[str(source)], tokenizer=BERT, objective="mlm", chunk_mb=chunk_mb)
     build(project, "--until", "partition", "tokenizer")
     planned = measure(program("snakemake"), "--profile", "profiles/slurm", "--dry-run", cwd=project).output

@@ -12,3 +12,5 @@ nolock: true
 
 # The default solves an integer program before each job.
 scheduler: greedy
+# Each round weighs every job that is ready, which would slow a run of thousands of chunks.
+scheduler-subsample: 128

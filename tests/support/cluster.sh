@@ -62,7 +62,13 @@ run) shift; exec nsenter -t "$(cat "$D/holder.pid")" -n -m --wdns="$PWD" "$@" ;;
 down)
   [ -e "$D/pids" ] || exit 0
   if listening 16817; then inside scancel -p main || true; (await drained) || true; fi
+  # Without cgroups, a cancelled job's processes can outlive it.
+  network=$(readlink "/proc/$(cat "$D/holder.pid")/ns/net")
+  [ "$network" != "$(readlink /proc/self/ns/net)" ] || { echo "the cluster is gone: remove $D" >&2; exit 1; }
   for p in $(tac "$D/pids"); do kill "$p" 2>/dev/null || continue
     for _ in $(seq 100); do [ -e "/proc/$p/ns/net" ] || break; sleep .1; done; done
+  for p in /proc/[0-9]*; do
+    if [ "$(readlink "$p/ns/net")" = "$network" ]; then kill -9 "${p#/proc/}" 2>/dev/null || true; fi
+  done
   rm -rf "$D" ;;
 esac
