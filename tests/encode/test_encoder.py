@@ -1,7 +1,9 @@
 """The encoder's inputs, and the `tokenize` job."""
 
+import base64
 import os
 import pickle
+import random
 import subprocess
 import sys
 
@@ -15,8 +17,10 @@ from shardsmith.cache import Cache
 from shardsmith.encode import encoder as encoder_module
 from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, into_passages
 from shardsmith.encode.encoder import Encoder
+from shardsmith.encode.engines import unigram
 from shardsmith.encode.engines.bpe import MANY_TEXTS
 from shardsmith.encode.store import read_ids
+from shardsmith.errors import UserError
 from shardsmith.job import THREAD_LIMITS
 from shardsmith.texts import from_strings, to_strings
 
@@ -71,6 +75,23 @@ def test_a_long_document_is_cut_into_short_passages(cuts, word):
     passages = into_passages(from_strings([word * 20_000]), cuts)
     assert passages.lengths.max() < PASSAGE_BYTES + 20
     assert "".join(to_strings(passages)) == word * 20_000
+
+
+@pytest.mark.parametrize("window", [7, 1000])
+def test_a_long_unigram_word_is_encoded_a_window_at_a_time(window, monkeypatch):
+    monkeypatch.setattr(unigram, "WINDOW_BYTES", window)
+    monkeypatch.setattr(unigram, "LONGEST_WORD_MB", 0.001)
+    blob = base64.b64encode(random.Random(0).randbytes(3000)).decode()
+    texts = ["", blob, "", f"see {blob[:500]}{'x' * 300}e\u0301東京{blob[500:]} here", ""]
+    tokenizer, folder = saved(T5)
+    encoder = Encoder(folder)
+    assert encoder.encode(texts).tolist() == expected_ids(tokenizer, texts)
+    assert encoder.engine == "tokie"
+
+
+def test_a_unigram_word_past_the_limit_is_refused():
+    with pytest.raises(UserError, match=r"over 3 MB .* from 'xxxx.*tokenizer\.engine"):
+        encoder_of(T5).encode(["Before " + "x" * 3_000_010])
 
 
 def test_a_pickled_encoder_keeps_its_settings():

@@ -9,8 +9,9 @@ from shardsmith.encode.engines import require
 from shardsmith.encode.engines.tokie_engine import KEEP_ASCII, Tokie, normalizer
 from shardsmith.encode.pipeline import HIDDEN, Pipeline, kinds
 from shardsmith.encode.reference import Reference
+from shardsmith.errors import UserError
 from shardsmith.ragged import Ragged
-from shardsmith.texts import cut, distinct, rejoin
+from shardsmith.texts import batches, cut, distinct, rejoin
 
 SPACE = "▁"
 METASPACE = {"type": "Metaspace", "replacement": SPACE, "prepend_scheme": "always", "split": True}
@@ -18,6 +19,8 @@ METASPACE = {"type": "Metaspace", "replacement": SPACE, "prepend_scheme": "alway
 MID_WORD = "\U0010fffd"
 UNKNOWN_PENALTY = 10  # the reference scores an unknown character this far below the worst piece
 VISIBLE = [chr(code) for code in range(ord("!"), ord("~") + 1)]
+WINDOW_BYTES = 4 << 20  # cutting at every seam takes tens of bytes of memory for each byte
+LONGEST_WORD_MB = 3  # the search for a word's best pieces takes about 200
 
 
 def load(pipeline: Pipeline, reference: Reference) -> Tokie:
@@ -92,11 +95,24 @@ class SeamedTokie(Tokie):
     def encode(self, texts: Ragged) -> Ragged:
         # With this, only a part from the middle of a word starts with a visible character.
         texts = _prefix(texts, _starts_visibly(texts), "\n")
-        data = texts.values
+        firsts = [
+            start + seam
+            for start in range(WINDOW_BYTES, len(texts.values), WINDOW_BYTES)
+            for seam in self._seams_in(texts.values[start : start + WINDOW_BYTES])[:1]
+        ]
+        stretches = cut(texts, np.array(firsts, np.int64))
+        ids = Ragged.concatenate(list(map(self._encode_by_part, batches(stretches, WINDOW_BYTES))))
+        return rejoin(texts, stretches, ids)
+
+    def _seams_in(self, data: np.ndarray) -> np.ndarray:
         # A combining mark after the second character could turn it into another.
         is_seam = self._seams.take(data[:-2].astype(np.uint16) << 8 | data[1:-1]) & (data[2:] < 0x80)
-        parts = cut(texts, np.flatnonzero(is_seam) + 1)
+        return np.flatnonzero(is_seam) + 1
+
+    def _encode_by_part(self, texts: Ragged) -> Ragged:
+        parts = cut(texts, self._seams_in(texts.values))
         distinct_parts, which = distinct(parts)
+        _refuse_long_words(distinct_parts)
         mid_word = _starts_visibly(distinct_parts)
         ids = super().encode(_prefix(distinct_parts, mid_word, MID_WORD))
         # tokie gives a blank text a space, where it should have no token.
@@ -105,6 +121,18 @@ class SeamedTokie(Tokie):
         surplus = mid_word | blank
         ids = Ragged.from_lengths(np.delete(ids.values, ids.offsets[:-1][surplus]), ids.lengths - surplus)
         return rejoin(texts, parts, ids.take(which))
+
+
+def _refuse_long_words(parts: Ragged) -> None:
+    limit = LONGEST_WORD_MB * 10**6
+    for row in np.flatnonzero(parts.lengths > limit).tolist():
+        word = max(parts[row].tobytes().split(), key=len, default=b"")
+        if len(word) > limit:
+            raise UserError(
+                f"A document holds over {LONGEST_WORD_MB} MB with no space and no other place to cut it, from "
+                f"{word[:40].decode(errors='ignore')!r} on. Remove it, or set tokenizer.engine to tokenizers, which "
+                "has no limit but takes up to 200 bytes of memory for each byte."
+            )
 
 
 def _starts_visibly(texts: Ragged) -> np.ndarray:
