@@ -123,3 +123,13 @@ def test_empty_texts_are_counted(read):
 def test_columns_are_joined_without_the_empty_ones(read):
     result = read("a.csv", "body,title\nb,t\n,t\nb,\n,\n", column=["title", "body"], join=": ")
     assert (result.texts, result.manifests[0]["dropped"]) == (["t: b", "t", "b"], {"empty": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "delimiter"),
+    [("a.tsv", "Yes, please\nNo, thanks\n", 0, "tab"), ("a.csv", "1;Yes, please\n2;No, thanks\n", 1, ";")],
+)
+def test_punctuation_is_not_taken_for_the_delimiter(read, name, content, column, delimiter):
+    with pytest.raises(UserError, match="Set `delimiter`"):
+        read(name, content, column=column, header=False)
+    assert read(name, content, column=column, header=False, delimiter=delimiter).texts == ["Yes, please", "No, thanks"]

@@ -33,6 +33,20 @@ def test_a_folder_means_its_data_files_in_any_format(tmp_path):
     assert split(tmp_path, tmp_path / "cache").texts == ["one", "two", "three"]
 
 
+@pytest.mark.parametrize("settings", [{"column": "review"}, {"delimiter": "tab"}, {"header": True}])
+def test_a_table_named_txt_is_not_read_as_lines(tmp_path, settings):
+    save(tmp_path, {"a.txt": "id\treview\n1\tgood\n"})
+    with pytest.raises(UserError, match="`format: csv`"):
+        plan(tmp_path, **settings)
+    assert split(tmp_path, tmp_path / "cache", **{**settings, "column": "review"}, format="csv").texts == ["good"]
+
+
+def test_a_source_inside_the_output_is_named_as_such(tmp_path):
+    save(tmp_path, {"a.txt": "one"})
+    with pytest.raises(UserError, match="inside `output` or `cache`"):
+        plan(tmp_path / "*.txt", exclude=[tmp_path])
+
+
 def test_a_file_of_unknown_format_is_not_passed_over(tmp_path):
     save(tmp_path, {"a.txt": "one", "b.dat": "two"})
     with pytest.raises(UserError, match=r"b\.dat: .*`format`"):

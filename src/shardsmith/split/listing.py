@@ -44,6 +44,11 @@ def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
             files[real] = stamp(path, status)
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}. Check the source's `path`.") from None
+    if not files and exclude and list_files(source, ()):
+        raise UserError(
+            f"All that the source `path: {source.path}` matches is inside `output` or `cache`, which are never read. "
+            "Give those folders of their own."
+        )
     if not files:
         raise UserError(
             f"No file matches the source `path: {source.path}`, looking from {Path.cwd()}. "

@@ -8,6 +8,7 @@ from typing import Any
 import xxhash
 
 from shardsmith.config.source import Source
+from shardsmith.errors import UserError
 from shardsmith.split.formats import compression_of, format_of
 from shardsmith.split.listing import list_files
 
@@ -31,6 +32,7 @@ def plan_splits(
     if source.needs_network:
         return [{**shared, "hub": source.path, "files": [], "bytes": UNKNOWN_BYTES}]
     files = list_files(source, exclude)
+    _refuse_table_as_text(source, files)
     sizes = {file["path"]: _text_bytes(file, source.format) for file in files}
     if source.format == "hub":
         return [{**shared, "hub": str(Path(source.path).expanduser()), "files": files, "bytes": sum(sizes.values())}]
@@ -44,6 +46,16 @@ def plan_splits(
 def memory_mb(task: dict[str, Any]) -> int:
     """An upper estimate for records of up to 50 MB. One-letter rows cost the most for each byte of their file."""
     return 200 + min(80 * task["bytes"], 500 * 10**6 + 7 * task["chunk_bytes"]) // 10**6
+
+
+def _refuse_table_as_text(source: Source, files: list[File]) -> None:
+    """Spreadsheets save tables as .txt. Read as plain text, the header and every other column would be trained on."""
+    means_table = source.column != "text" or source.delimiter or source.header is not None
+    if means_table and source.format is None and all(format_of(file["path"]) == "text" for file in files):
+        raise UserError(
+            f"{files[0]['path']} is plain text by its name, but the source sets `column`, `delimiter` or `header`. "
+            "Set `format: csv` if it is a table, or `format: text` if it is not."
+        )
 
 
 def _text_bytes(file: File, format: str | None) -> int:

@@ -51,6 +51,8 @@ def find_layout(file: InputFile, blocks: Blocks) -> Layout:
     header = next(_rows(blocks, start, dialect), None)
     if not (names and header and header.filled > 1 and header.holds(names)):  # else the usual case: no need to search
         tables = {dialect: list(islice(_rows(blocks, start, dialect), ROWS_SEARCHED)) for dialect in dialects}
+        if file.header is False:
+            _refuse_punctuation(file, tables)
         dialect, header = _header_with(names, file, tables) or _most_regular(tables)
     if header is None or not header.holds(names):
         if not strings.is_utf8(blocks.head[: header.stop if header else 0]):
@@ -123,6 +125,18 @@ def _most_regular(tables: dict[Dialect, list[_Row]]) -> tuple[Dialect, _Row | No
     dialect = next(filter(lambda dialect: _is_regular(tables[dialect]), tables), next(iter(tables)))
     rows = tables[dialect]
     return dialect, next((row for row in rows if row.filled), rows[0] if rows else None)
+
+
+def _refuse_punctuation(file: InputFile, tables: dict[Dialect, list[_Row]]) -> None:
+    """With no header to go by, the comma of "Yes, please" could pass for a delimiter, and cut every text short."""
+    regular = [dialect for dialect, rows in tables.items() if _is_regular(rows)]
+    if regular in ([], list(tables)[:1]):
+        return
+    if all(cell.startswith(" ") for row in tables[regular[0]] for cell in row.cells[1:]):
+        raise UserError(
+            f"{file.path}: {regular[0].delimiter.decode()!r} may separate its fields, or be part of its texts. "
+            "Set `delimiter`; for a file of one column, to a character that its texts lack, such as `tab`."
+        )
 
 
 def _is_regular(rows: list[_Row]) -> bool:
