@@ -55,6 +55,15 @@ def test_names_that_yaml_would_retype_stay_text(read):
 def test_overrides_arrive_as_strings(read):
     config = read(LEAST, objective={"length": "64", "pad": "true"}, tokenizer={"engine": "tokenizers"})
     assert (config.objective.length, config.objective.pad, config.tokenizer.name) == (64, True, "gpt2")
+    source = read(LEAST, sources=[{"path": "007", "name": "12", "column": "1", "header": "true"}]).sources[0]
+    assert (source.path, source.name, source.column, source.header) == ("007", "12", 1, True)
+    with pytest.raises(UserError, match=r"in config\.yaml or --config"):
+        read(LEAST, sede=1)
+
+
+def test_header_takes_yes_and_no(read):
+    sources = read(LEAST.replace("[a.csv]", "[{path: a, header: yes}, {path: b, header: No}]")).sources
+    assert [source.header for source in sources] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,10 @@ class Config(Section):
         self.output, self.cache = (str(Path(folder).expanduser()) for folder in (self.output, self.cache))
         output, cache = Path(self.output).resolve(), Path(self.cache).resolve()
         if output.is_relative_to(cache) or cache.is_relative_to(output):
-            raise ValueError("`output` and `cache` must be separate folders, neither inside the other")
+            raise ValueError(
+                f"`output` ({self.output}) and `cache` ({self.cache}) must be separate folders, neither inside the "
+                "other: give each a folder of its own"
+            )
         return self
 
     @property

@@ -1,6 +1,7 @@
 """Read config files, and say in plain words what is wrong with them."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -19,14 +20,24 @@ def read_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None 
     """Merge `files` (config.yaml if there are none), then `overrides`, and check the result."""
     files = files or [DEFAULT_FILE]
     values: dict[str, Any] = {}
-    for layer in (*map(_read_yaml, files), overrides or {}):
+    for layer in (*map(_read_yaml, files), _retyped(overrides or {})):
         values = _merge(values, layer)
     try:
         return Config.model_validate(values)
     except ValidationError as error:
         faults = dict(reversed([_describe(fault) for fault in error.errors()]))
         lines = (f"\n  {key}: {fault}" if key else f"\n  {fault}" for key, fault in reversed(faults.items()))
-        raise UserError(f"in {', '.join(file.name for file in files)}:{''.join(lines)}") from None
+        places = ", ".join(file.name for file in files) + (" or --config" if overrides else "")
+        raise UserError(f"in {places}:{''.join(lines)}") from None
+
+
+def _retyped(value: Any) -> Any:
+    """Snakemake hands nested --config values over as text, and `column: 1` would then be a name."""
+    if isinstance(value, Mapping):
+        return {key: _retyped(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_retyped(inner) for inner in value]
+    return int(value) if isinstance(value, str) and re.fullmatch("0|[1-9][0-9]*", value) else value
 
 
 class _StrictLoader(yaml.SafeLoader):

@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
@@ -52,6 +52,11 @@ class Source(Section):
         if not columns or any(column < 0 if isinstance(column, int) else not column.strip() for column in columns):
             raise ValueError("give a name, a position from 0, or a list of them")
         return value
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _yes_or_no(cls, value: Any) -> Any:
+        return {"true": True, "yes": True, "false": False, "no": False}.get(str(value).lower(), value)
 
     @field_validator("header")
     @classmethod
