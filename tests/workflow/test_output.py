@@ -69,6 +69,24 @@ def test_faults_leave_the_last_good_output_and_the_users_files(project, local_be
     assert [path.read_text() for path in (project.folder / "theirs").iterdir()] == ["mine"]
 
 
+def test_deleted_files_come_back_and_the_users_scripts_are_not_imported(project, local_bert):
+    (project.folder / "tokenize.py").write_text("raise SystemExit(3)")
+    project.configure(sources=["examples/data/inaugural.csv"], tokenizer=local_bert, objective="mlm").run()
+
+    (project.output / "dataset_meta.json").unlink()
+    project.configure(seed=1).run()
+    shards = {project.output / path for path in project.meta["shards"]}
+    assert set(project.output.rglob("*.arrow")) == shards
+
+    shutil.rmtree(project.folder / ".shardsmith" / "mask")
+    project.run()
+    assert {shard.stat().st_nlink for shard in shards} == {2}
+
+    (project.output / "dataset_meta.json").unlink()
+    (project.output / "README.md").write_text("mine")
+    assert "README.md is in the way" in project.fail().output
+
+
 def test_another_config_file_takes_nothing_from_the_first(project, local_bert):
     project.configure(sources=["absent.csv"], tokenizer="absent", objective={"name": "mlm", "length": 16}, seed=5)
     (project.folder / "my.yaml").write_text(

@@ -10,6 +10,7 @@ from support.corpus import GPT2, documents, write_csv
 from shardsmith.config.reading import read_config
 from shardsmith.fingerprints import checksum
 from shardsmith.meta import stage
+from shardsmith.meta.publication import JOURNAL
 from shardsmith.plan.build import Build
 
 
@@ -61,5 +62,5 @@ def test_a_reader_sees_the_old_data_set_or_the_new_one(project, local_bert, monk
         # Even another build clears all that the killed one left.
         stage.run(old.cache, 1, old.key)
         files = {str(path.relative_to("results")) for path in Path("results").rglob("*") if path.is_file()}
-        assert files == set(project.meta["files"])
+        assert files == {*project.meta["files"], JOURNAL}
     assert set(seen) == {old.key, new.key}

@@ -12,7 +12,8 @@ sizing = Sizing(build, workflow.resource_settings.cores or 1, on_cluster)
 
 # Ask glibc for huge pages, and to keep the memory of freed arrays: page faults are otherwise a tenth of a job.
 MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=0x4000000:glibc.malloc.mmap_threshold=0x2000000"
-JOB = "GLIBC_TUNABLES={MALLOC} {sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
+# With no safe path, a user's tokenize.py or datasets.py in this folder would be imported in place of the real one.
+JOB = "GLIBC_TUNABLES={MALLOC} PYTHONSAFEPATH=1 {sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
 
 
 wildcard_constraints:

@@ -80,9 +80,10 @@ def _why_empty(build: Build, partition: str, total: dict[str, Any]) -> str:
         cures.append("loosen the objective's filters")
     if "leak" in total["dropped"]:
         cures.append("set partition.keep_leaks")
-    if partition == "train":
+    shares = build.config.partition.model_dump(include={"valid", "test"})
+    if partition == "train" and any(shares.values()):
         cures.append("lower partition.valid and partition.test")
-    elif getattr(build.config.partition, partition):
+    elif shares.get(partition):
         cures.append(f"set partition.{partition} to 0")
     return (
         f"{partition} would have no rows, so nothing was published. Records read: {total['read']:,}; kept for other "

@@ -11,16 +11,21 @@ from shardsmith.files import is_partial, read_json, write_json, writing
 from shardsmith.fingerprints import checksum
 from shardsmith.meta.published import META_FILE, read_meta
 
-# Lists the old and the new files while both are in the folder, so that the run after a killed one knows them as ours.
-JOURNAL = ".shardsmith-publishing.json"
+# Our files and their sizes, so that we know them even if the meta file is deleted. While a run publishes, it lists the
+# old and the new files with no size, for the run after a killed one.
+JOURNAL = ".shardsmith-files.json"
 
 
 def own_files(output: Path) -> set[str]:
     files = set(read_meta(output)["files"]) if (output / META_FILE).exists() else set()
     if (output / JOURNAL).exists():
-        files.update(read_json(output / JOURNAL))
+        files.update(file for file, size in read_json(output / JOURNAL).items() if size in (None, _size(output / file)))
     # These lists can come from a folder that someone else made, and what they name gets removed.
     return {file for file in files if not Path(file).is_absolute() and ".." not in Path(file).parts}
+
+
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.exists() else None
 
 
 def refuse_foreign(output: Path, files: Iterable[str]) -> None:
@@ -36,17 +41,18 @@ def refuse_foreign(output: Path, files: Iterable[str]) -> None:
 
 def begin(output: Path, files: list[str]) -> None:
     refuse_foreign(output, files)
-    write_json(output / JOURNAL, sorted(own_files(output) | set(files)))
+    write_json(output / JOURNAL, dict.fromkeys(sorted(own_files(output) | set(files))))
 
 
 def link(shard: Path, target: Path, shard_checksum: str) -> None:
-    if target.exists() and (target.samefile(shard) or checksum(target) == shard_checksum):
+    if target.exists() and target.samefile(shard):
         return
-    with writing(target) as scratch:
-        try:
+    try:
+        with writing(target) as scratch:
             scratch.hardlink_to(shard)
-        except OSError:  # another file system, or one without hard links
-            shutil.copyfile(shard, scratch)
+    except OSError:  # another file system, or one without hard links
+        if not (target.exists() and checksum(target) == shard_checksum):
+            copy(shard, target)
 
 
 def copy(file: Path, target: Path) -> None:
@@ -66,4 +72,4 @@ def finish(output: Path, files: list[str]) -> None:
                 path.unlink()
         with suppress(OSError):  # it still holds something
             (output / folder).rmdir()
-    (output / JOURNAL).unlink()
+    write_json(output / JOURNAL, {file: _size(output / file) for file in files})

@@ -20,7 +20,8 @@ def summary(meta: dict[str, Any], output: Path) -> str:
     }
     for name in PARTITIONS:
         if shards := len(meta.get(name, ())):
-            lines[name] = f"{meta[f'{name}_size']:,} rows in {shards:,} shard{'s' * (shards > 1)}"
+            rows = meta[f"{name}_size"]
+            lines[name] = f"{rows:,} row{'s' * (rows > 1)} in {shards:,} shard{'s' * (shards > 1)}"
     lines["output"] = str(output)
     lines["report"] = str(output / REPORT_FILE)
     facts = [f"{name:<8} {text}" for name, text in lines.items()]
