@@ -14,6 +14,6 @@ objective:
   packing: concatenate # `best_fit` cuts no document that fits in a row
 
 partition:
-  valid: 0 # every document is for training
+  valid: 0.05 # or 0, to train on every document
 
 output: results-causal

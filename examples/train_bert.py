@@ -1,6 +1,7 @@
 """Train a tiny BERT on `mlm` rows with `Trainer`, masking them afresh every epoch.
 
-Usage: python examples/train_bert.py [FOLDER [STEPS]]
+snakemake --cores 2
+python examples/train_bert.py [FOLDER [STEPS]]
 """
 
 import sys
@@ -14,6 +15,8 @@ import shardsmith
 def main(folder="results", steps=100):
     set_seed(0)
     train, valid = shardsmith.load(folder, "train", remask=True), shardsmith.load(folder, "valid")
+    if train.objective.name != "mlm":
+        sys.exit(f"{folder} holds `{train.objective.name}` rows, and this script needs `mlm`.")
     config = BertConfig(
         vocab_size=train.vocabulary.size,
         pad_token_id=train.vocabulary.pad,

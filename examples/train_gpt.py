@@ -1,6 +1,7 @@
 """Train a tiny GPT on `causal` rows with `Trainer`. Each packed document attends only to itself.
 
-Usage: python examples/train_gpt.py [FOLDER [STEPS]]
+snakemake --cores 2 --configfile examples/causal.yaml
+python examples/train_gpt.py [FOLDER [STEPS]]
 """
 
 import sys
@@ -11,9 +12,11 @@ from transformers import AutoModelForCausalLM, GPT2Config, Trainer, TrainingArgu
 import shardsmith
 
 
-def main(folder="results", steps=100):
+def main(folder="results-causal", steps=100):
     set_seed(0)
     train, valid = shardsmith.load(folder, "train"), shardsmith.load(folder, "valid")
+    if train.objective.name != "causal":
+        sys.exit(f"{folder} holds `{train.objective.name}` rows, and this script needs `causal`.")
     ids = {
         "vocab_size": train.vocabulary.size,
         "eos_token_id": train.vocabulary.eos,

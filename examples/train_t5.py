@@ -1,6 +1,7 @@
 """Train a tiny T5 on `span` rows in a plain PyTorch loop, with fresh masks and batches of similar length.
 
-Usage: python examples/train_t5.py [FOLDER [STEPS]]
+snakemake --cores 2 --configfile examples/span.yaml
+python examples/train_t5.py [FOLDER [STEPS]]
 """
 
 import sys
@@ -12,9 +13,11 @@ from transformers import T5Config, T5ForConditionalGeneration
 import shardsmith
 
 
-def main(folder="results", steps=100):
+def main(folder="results-span", steps=100):
     torch.manual_seed(0)
     train, valid = shardsmith.load(folder, "train", remask=True), shardsmith.load(folder, "valid")
+    if train.objective.name != "span":
+        sys.exit(f"{folder} holds `{train.objective.name}` rows, and this script needs `span`.")
     pad = train.vocabulary.filler
     ids = {"vocab_size": train.vocabulary.size, "pad_token_id": pad, "decoder_start_token_id": pad}
     model = T5ForConditionalGeneration(T5Config(**ids, d_model=64, d_kv=32, d_ff=256, num_layers=2, num_heads=2))

@@ -51,7 +51,7 @@ def test_span(project):
 def test_causal(project, tmp_path):
     build(project, "causal")
     loaded = datasets.load_dataset(str(project.output), cache_dir=str(tmp_path / "datasets")).with_format("torch")
-    ids = loaded["train"][:]["input_ids"]
+    ids = torch.cat([loaded[partition][:]["input_ids"] for partition in ("train", "validation")])
     assert ids.dtype == torch.int64 and ids.shape[1] == 1024 and (ids[:, 0] == EOT).all()
     assert (ids != EOT).sum() == project.meta["total"]["tokens"]["read"]
 
