@@ -1,6 +1,7 @@
 import pickle
 
 import datasets
+import pandas as pd
 import pytest
 import torch
 from support.corpus import BERT, GPT2, T5, paragraphs
@@ -46,6 +47,7 @@ def test_pack_takes_a_name_and_keeps_the_spelling_of_eos_as_text(gpt2):
         ([{"body": "a"}], {}, r"no column 'text'; found \['body'\]"),
         ([{"text": 1}], {}, "found int"),
         ({"train": ["a"]}, {}, "pick one"),
+        (pd.DataFrame({"text": ["a"]}), {}, r"data\['text'\]"),
         (["a"], {"length": 1}, "at least"),
         (["a"], {"pakcing": "best_fit"}, "pakcing"),
         (["a"], {"add_bos": True}, "BOS"),

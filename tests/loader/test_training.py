@@ -5,6 +5,7 @@ from itertools import islice
 import pytest
 import torch
 from support.corpus import REPOSITORY
+from transformers import BertConfig, BertForMaskedLM, Trainer, TrainingArguments
 
 import shardsmith
 
@@ -17,6 +18,20 @@ def as_lists(batches):
 def test_a_tiny_model_learns_from_the_workflows_output(built, script, name):
     before, after = runpy.run_path(REPOSITORY / "examples" / f"train_{script}.py")["main"](built(name).output, 20)
     assert after < before - 1
+
+
+@pytest.mark.parametrize(("script", "name"), [("bert", "span"), ("t5", "mlm"), ("gpt", "tokens")])
+def test_a_script_refuses_the_rows_of_another_objective(built, script, name):
+    with pytest.raises(SystemExit, match=f"holds `{name}` rows"):
+        runpy.run_path(REPOSITORY / "examples" / f"train_{script}.py")["main"](built(name).output)
+
+
+@pytest.mark.parametrize("strategy", ["group_by_length", "batch_rebalance"])
+def test_trainer_can_group_rows_by_length(built, strategy, tmp_path):
+    data = shardsmith.load(built("mlm").output, remask=True)
+    model = BertForMaskedLM(BertConfig(hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=1))
+    arguments = TrainingArguments(tmp_path, max_steps=2, save_strategy="no", train_sampling_strategy=strategy)
+    assert Trainer(model, arguments, data.collator(), train_dataset=data).train().training_loss > 0
 
 
 @pytest.mark.parametrize("rank", [0, 1])

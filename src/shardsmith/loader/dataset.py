@@ -15,7 +15,7 @@ import numpy as np
 
 from shardsmith.config.objective import Objective
 from shardsmith.errors import UserError
-from shardsmith.loader.batch import Batch, Row, join
+from shardsmith.loader.batch import Batch, join
 from shardsmith.loader.collator import Collator
 from shardsmith.loader.mix import SourceSize
 from shardsmith.loader.sampler import Indices, Sampler
@@ -71,8 +71,9 @@ class Dataset:
     def __len__(self) -> int:
         return self._firsts[-1]
 
-    def __getitem__(self, index: int) -> Row:
-        return self.__getitems__([operator.index(index)])[0]
+    def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        # `Trainer` infers lengths only from a true dict. The rows that it trains on come from `__getitems__`.
+        return dict(self.__getitems__([operator.index(index)])[0])
 
     def __getitems__(self, indices: Sequence[int]) -> Batch:
         """What `DataLoader` calls for a whole batch."""

@@ -47,6 +47,8 @@ def pack(
 
     if isinstance(data, str | Mapping):
         raise UserError("`data` must be one data set or a list of texts. Of several splits, pick one: data['train'].")
+    if hasattr(data, "columns"):  # going through a data frame would give the names of its columns
+        raise UserError(f"`data` is a table: give its column of texts, as in data[{column!r}].")
     objective = _objective({"name": "causal", "length": length} | settings)
     encoder = _encoder(_loaded(tokenizer), threads=pa.cpu_count())
     builder = builder_for(objective, encoder.vocabulary)

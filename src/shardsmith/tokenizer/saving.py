@@ -20,8 +20,8 @@ def save_tokenizer(tokenizer: Any, folder: Path) -> None:
     """Write a folder that `AutoTokenizer` and `Encoder` load. `tokenizer`, from `transformers`, is left as it is."""
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise UserError(
-            f"tokenizer: {type(tokenizer).__name__} is not built on the `tokenizers` library, which shardsmith needs. "
-            "Set `tokenizer` to one that has a tokenizer.json."
+            f"tokenizer: {type(tokenizer).__name__} is not a `transformers` tokenizer built on the `tokenizers` "
+            "library, which shardsmith needs. Set `tokenizer` to one that has a tokenizer.json."
         )
     tokenizer.save_pretrained(folder)
     _tidy_pipeline(folder / "tokenizer.json")
