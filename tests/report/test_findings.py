@@ -4,6 +4,7 @@ import pytest
 from support.corpus import BERT, T5, documents
 
 from shardsmith.config.model import Config
+from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.meta.published import read_meta
 from shardsmith.meta.summary import summary
 from shardsmith.report.charts import document_histogram, span_histogram
@@ -40,6 +41,15 @@ def test_each_problem_comes_with_its_cure(publish, texts, objective, expected):
     (problem,) = problems(output)
     assert re.search(expected, problem)
     assert f"warning  {problem}" in summary(read_meta(output), output)
+
+
+@pytest.mark.parametrize(
+    ("train", "warns"), [("bert", True), ("t5", False), ({"preset": "bert", "max_length": 600}, False)]
+)
+def test_rows_too_long_for_the_saved_model_configs(publish, train, warns):
+    meta = read_meta(publish({"prose": PROSE}, tokenizer=BERT, objective={"name": "mlm", "length": 600}))
+    meta["config"]["tokenizer"] = Tokenizer(train=train).model_dump(mode="json")
+    assert any("`tokenizer.train.max_length`" in finding.cure for finding in findings(meta)) == warns
 
 
 def test_short_rows_shorten_spans(publish):

@@ -63,7 +63,7 @@ LIMITS = (
 
 
 def findings(meta: dict[str, Any]) -> list[Finding]:
-    checks = (_idle_sources, _passed_limits, _padding, _masking, _repeated_sources)
+    checks = (_idle_sources, _passed_limits, _padding, _masking, _repeated_sources, _short_models)
     return [finding for check in checks for finding in check(meta)]
 
 
@@ -121,6 +121,16 @@ def _repeated_sources(meta: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(
             f"The tokenizer's training sample repeats {_listed(repeated)}, so it may have learnt rare words by heart.",
             "Raise `tokenizer.train.alpha`, or lower the source's `weight`.",
+        )
+
+
+def _short_models(meta: dict[str, Any]) -> Iterator[Finding]:
+    train, length = meta["config"]["tokenizer"].get("train"), meta["config"]["objective"]["length"]
+    # T5's positions are relative, and a template brings a length of its own.
+    if train and train["preset"] != "t5" and not train["model_template"] and (length or 0) > train["max_length"]:
+        yield Finding(
+            f"Rows have up to {length:,} ids, but the saved model configs are made for {train['max_length']:,}.",
+            "Raise `tokenizer.train.max_length`, or lower `objective.length`.",
         )
 
 
