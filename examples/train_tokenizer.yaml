@@ -1,7 +1,7 @@
 # Train a RoBERTa-style tokenizer on a mix of two sources, compare it with roberta-base, and mask rows with it.
 #
-#   snakemake --cores 2 --configfile examples/train_tokenizer.yaml
 #   snakemake tokenizer_only --cores 2 --configfile examples/train_tokenizer.yaml
+#   snakemake --cores 2 --configfile examples/train_tokenizer.yaml
 sources:
   - name: speeches
     path: examples/data/inaugural.csv
