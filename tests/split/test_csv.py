@@ -133,3 +133,10 @@ def test_punctuation_is_not_taken_for_the_delimiter(read, name, content, column,
     with pytest.raises(UserError, match="Set `delimiter`"):
         read(name, content, column=column, header=False)
     assert read(name, content, column=column, header=False, delimiter=delimiter).texts == ["Yes, please", "No, thanks"]
+
+
+def test_a_record_that_looks_like_a_header_does_not_turn_those_above_into_titles(read):
+    content = "text\nfirst\ntext;y\na;b\n"
+    with pytest.raises(UserError, match="two rows could be the header"):
+        read("a.csv", content)
+    assert read("a.csv", content, delimiter=",").texts == ["first", "text;y", "a;b"]

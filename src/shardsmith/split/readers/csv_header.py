@@ -110,7 +110,14 @@ def _header_with(names: list[str], file: InputFile, tables: dict[Dialect, list[_
             if not above or (file.header is None and _are_titles(above, rows[number - 1], row, rank)):
                 is_table = len(row.cells) > 1 and all(len(below.cells) == len(row.cells) for below in rows[number:][:2])
                 found.append(((not is_table, row.start, -len(row.cells), rank), dialect, row))
-    return min(found, key=lambda entry: entry[0])[1:] if found else None
+    if not found:
+        return None
+    _, dialect, header = min(found, key=lambda entry: entry[0])
+    # If an earlier row holds the names too, only an empty row shows that what lies between is titles and not records.
+    follows_text = any(row.stop == header.start and row.filled for row in tables[dialect])
+    if follows_text and any(row.start < header.start for _, _, row in found):
+        raise UserError(f"{file.path}: two rows could be the header. Set `header` to its line number, or `delimiter`.")
+    return dialect, header
 
 
 def _are_titles(above: list[_Row], previous: _Row, header: _Row, rank: int) -> bool:
