@@ -85,6 +85,8 @@ def test_header_takes_yes_and_no(read):
         (LEAST.replace("[a.csv]", "[{path: a.csv, partition: train}]") + "partition: {valid: 0.1}", "assigned whole"),
         (LEAST.replace("[a.csv]", "[{path: a.csv, name: x}, {path: b.csv, name: x}]"), "two sources are named 'x'"),
         ("{sources: [{path: a, weight: 2}], tokenizer: {train: {preset: gpt, alpha: 0}}, objective: causal}", "both"),
+        (LEAST.replace("gpt2", "{train: gpt}"), "`mlm` needs a mask token"),
+        (LEAST.replace("gpt2", "{train: gpt}").replace("mlm", "span"), "`span` needs sentinels"),
         (LEAST + "cache: results/cache", "separate folders"),
         (LEAST + "\tseed: 1", "line 4"),
         ("", "must set the keys"),

@@ -82,8 +82,14 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_training(self) -> Self:
-        train = self.tokenizer.train
-        if train and train.alpha is not None and any(source.weight for source in self.sources):
+        """Found only by the jobs, these would cost a whole training."""
+        if not (train := self.tokenizer.train):
+            return self
+        if self.objective.name == "mlm" and train.preset not in ("roberta", "bert"):
+            raise ValueError(f"`mlm` needs a mask token, which the `{train.preset}` preset lacks: take bert or roberta")
+        if self.objective.name == "span" and not train.sentinels:
+            raise ValueError("`span` needs sentinels: take the t5 preset, or set tokenizer.train.sentinels")
+        if train.alpha is not None and any(source.weight for source in self.sources):
             raise ValueError("tokenizer.train.alpha and a source's `weight` both set the sources' shares: keep one")
         return self
 

@@ -18,9 +18,7 @@ TASKS_CHECKED = 50  # for each source: this runs on a login node, and each job c
 def check_before_jobs(build: Build, config: Config) -> None:
     objective = config.objective
     for key in sorted(objective.unread_keys() & objective.model_fields_set):
-        _note(f"objective.{key} has no effect on `{objective.name}`")
-    if config.tokenizer.train and (objective.length or 0) > config.tokenizer.train.max_length:
-        _note("rows are longer than the saved model configs take: raise tokenizer.train.max_length to use those")
+        print(f"shardsmith: note: objective.{key} has no effect on `{objective.name}`.", file=sys.stderr)
     refuse_foreign(build.output, [CARD_FILE, REPORT_FILE, "tokenizer/tokenizer.json"])
     for export in config.export:
         if not build.cache.manifest("export", build.export_keys[export.name]).exists():
@@ -39,7 +37,3 @@ def check_tokenizer(build: Build) -> None:
     vocabulary = Vocabulary.load(build.tokenizer_folder)
     check_objective(build.config.objective, vocabulary)
     check_end_of_text(build.config.export, vocabulary)
-
-
-def _note(text: str) -> None:
-    print(f"shardsmith: note: {text}.", file=sys.stderr)
