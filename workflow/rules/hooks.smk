@@ -20,6 +20,5 @@ onsuccess:
 
 onerror:
     print(this_run.failures(), file=sys.stderr)
-    workflow.execution_settings.keep_incomplete = (
-        False  # or Snakemake warns of incomplete files, and there are none
-    )
+    # Snakemake would go on to warn of incomplete files, and there are none.
+    workflow.execution_settings.keep_incomplete = False
