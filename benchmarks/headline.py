@@ -11,11 +11,10 @@ DATATROVE = ("datatrove[io]==0.10.1", "tokenizers<1", "orjson", "regex")
 END_OF_TEXT = {"gpt2": "<|endoftext|>", "BERT": "[SEP]", "T5": "</s>"}
 METHOD = """\
 `snakemake --cores 2` on big.csv from an empty cache, with the exactness guard on and the tokenizer fetched by its Hub
-name. datatrove 0.10.1 runs with its defaults, in its own environment, on the same texts halved into two files so that
-it uses both cores;
-it neither packs nor masks. The bare script feeds the CSV to gigatoken or tokie and writes raw ids. Ours and the bare
-script's are the median of three runs; datatrove runs once. Memory is the peak of the largest process. Disk is the cache
-and the output over the input.
+name. datatrove 0.10.1 runs in its own environment, on the same texts halved into two files so that it uses both cores,
+and in batches of 1,000 documents, since its default of 10,000 runs out of memory here. It neither packs nor masks. The
+bare script feeds the CSV to gigatoken or tokie and writes raw ids. Ours and the bare script's are the median of three
+runs; datatrove runs once. Memory is the peak of the largest process. Disk is the cache and the output over the input.
 
 """
 

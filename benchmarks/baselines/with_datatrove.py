@@ -11,5 +11,6 @@ csv.field_size_limit(sys.maxsize)
 
 if __name__ == "__main__":
     folder, tokenizer, eos, out = sys.argv[1:]
-    tokenize = DocumentTokenizer(f"{out}/ids", tokenizer, eos_token=eos)
+    # On big.csv, its default of 10,000 documents a batch takes over 20 GB of memory.
+    tokenize = DocumentTokenizer(f"{out}/ids", tokenizer, eos_token=eos, batch_size=1000)
     LocalPipelineExecutor([CSVReader(folder), tokenize], tasks=2, workers=2, logging_dir=f"{out}/logs").run()
