@@ -22,6 +22,8 @@ from shardsmith.encode.engines.bpe import MANY_TEXTS
 from shardsmith.encode.store import read_ids
 from shardsmith.errors import UserError
 from shardsmith.job import THREAD_LIMITS
+from shardsmith.split.documents import Documents
+from shardsmith.split.store import write_chunk
 from shardsmith.texts import from_strings, to_strings
 
 FAMILIES = [GPT2, BERT, T5]
@@ -103,7 +105,7 @@ JOB = """
 import pathlib, sys
 from shardsmith.cache import Cache
 from shardsmith.encode.stage import run
-run(Cache(pathlib.Path(sys.argv[1])), 1, sys.argv[2], "chunk")
+run(Cache(pathlib.Path(sys.argv[1])), 1, *sys.argv[2:])
 print(*sys.modules)
 """
 
@@ -112,17 +114,15 @@ print(*sys.modules)
 def test_the_job_writes_ids_without_heavy_imports(name, engine, tmp_path):
     tokenizer, folder = saved(name)
     cache, texts = Cache(tmp_path), paragraphs()[:200]
-    for path in (cache.tokenizer("hash"), cache.text("chunk")):
-        path.parent.mkdir()
+    cache.tokenizer("hash").parent.mkdir()
     cache.tokenizer("hash").symlink_to(folder)
-    table = pa.table({"text": pa.array(texts, pa.large_string())})
-    with pa.ipc.new_file(cache.text("chunk"), table.schema) as writer:
-        writer.write_table(table)
+    documents = Documents.from_records([pa.array(texts, pa.large_string())], join="", grouped=False)
+    chunk = write_chunk(cache, documents)["name"]
     key = cache.freeze("tokenize", tokenizer="hash", engine=engine, parse_special_tokens=False)
 
-    modules = subprocess.check_output([sys.executable, "-c", JOB, tmp_path, key], text=True).split()
+    modules = subprocess.check_output([sys.executable, "-c", JOB, tmp_path, key, chunk], text=True).split()
 
-    ids, engines = read_ids(cache.ids(key, "chunk"))
+    ids, engines = read_ids(cache.ids(key, chunk))
     assert ids.tolist() == expected_ids(tokenizer, texts)
     assert engines == {encoder_of(name).engine if engine == "auto" else engine: 200}
     assert not {"transformers", "pandas", "awkward", "torch"} & set(modules)

@@ -32,6 +32,7 @@ def cut_chunks(stream: Iterable[Documents], chunk_bytes: int) -> Iterator[Docume
             stop = first + int(held.hashes[first : max(last, first + 1), 0].argmin()) + 1
             yield held[start:stop]
             start, done = stop, int(ends[stop - 1])
-        waiting, weight = [held[start:]], weight - done
+        held = held[start:]  # frees the text that was handed on
+        waiting, weight = [held], weight - done
     if weight:
         yield Documents.concatenate(waiting)

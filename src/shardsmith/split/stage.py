@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -29,7 +30,8 @@ def run(cache: Cache, threads: int, key: str) -> None:
     with tempfile.TemporaryFile(dir=cache.root) as bad_rows:
         _require_unchanged(task)
         try:
-            chunks = [write_chunk(cache, chunk) for chunk in _chunks(_read(task, tally, bad_rows), task, threads)]
+            # A loop's variable would keep each chunk in memory while the next is read.
+            chunks = list(map(partial(write_chunk, cache), _chunks(_read(task, tally, bad_rows), task, threads)))
         finally:  # a file that is being written also looks cut short, and this is the better message
             _require_unchanged(task)
         files = list(dict.fromkeys(path for chunk in chunks for path in files_of(cache, chunk)))

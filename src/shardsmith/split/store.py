@@ -1,4 +1,8 @@
-"""A chunk on disk: its documents as an Arrow file, and their hashes beside it."""
+"""A chunk on disk: a file of its documents, and their hashes beside it.
+
+The file holds, as int64, the position at which each document starts and the last one ends; then the documents end to
+end. So it is written with no copy, and maps as an Arrow array.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,11 +15,16 @@ from shardsmith.cache import Cache
 from shardsmith.files import writing
 from shardsmith.fingerprints import name_of_bytes
 from shardsmith.split.documents import Documents
+from shardsmith.texts import from_arrow
+
+POSITION_BYTES = 8
 
 
 def read_text(path: Path) -> pa.ChunkedArray:
     """The chunk's documents as `large_string`, memory-mapped."""
-    return pa.ipc.open_file(pa.memory_map(str(path))).read_all().column("text")
+    data = pa.memory_map(str(path)).read_buffer()
+    count = np.frombuffer(data, np.int64, 1)[0] // POSITION_BYTES - 1
+    return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), count, [None, data, data])])
 
 
 def read_hashes(path: Path) -> np.ndarray:
@@ -27,10 +36,9 @@ def write_chunk(cache: Cache, chunk: Documents) -> dict[str, Any]:
     """Store what the cache lacks of the chunk, and return its entry for the manifest."""
     name = write_array(cache.hashes, chunk.hashes)
     if not cache.text(name).exists():
-        # One array, so that the file does not depend on the blocks in which its documents were read.
-        batch = pa.RecordBatch.from_arrays([pa.concat_arrays(chunk.texts.chunks)], ["text"])
-        with writing(cache.text(name)) as scratch, pa.ipc.new_file(str(scratch), batch.schema) as writer:
-            writer.write_batch(batch)
+        with writing(cache.text(name)) as scratch, scratch.open("wb") as file:
+            file.write(np.cumsum(np.append(POSITION_BYTES * (len(chunk) + 1), chunk.lengths)))
+            file.writelines(from_arrow(texts).values for texts in chunk.texts.chunks)
     groups = None if chunk.groups is None else write_array(cache.hashes, chunk.groups)
     return {"name": name, "documents": len(chunk), "bytes": int(chunk.lengths.sum()), "groups": groups}
 
