@@ -37,8 +37,8 @@ def write_chunk(cache: Cache, chunk: Documents) -> dict[str, Any]:
     name = write_array(cache.hashes, chunk.hashes)
     if not cache.text(name).exists():
         with writing(cache.text(name)) as scratch, scratch.open("wb") as file:
-            file.write(np.cumsum(np.append(POSITION_BYTES * (len(chunk) + 1), chunk.lengths)))
-            file.writelines(from_arrow(texts).values for texts in chunk.texts.chunks)
+            file.write(np.cumsum(np.append(POSITION_BYTES * (len(chunk) + 1), chunk.lengths)).data)
+            file.writelines(from_arrow(texts).values.data for texts in chunk.texts.chunks)
     groups = None if chunk.groups is None else write_array(cache.hashes, chunk.groups)
     return {"name": name, "documents": len(chunk), "bytes": int(chunk.lengths.sum()), "groups": groups}
 
