@@ -1,5 +1,6 @@
 """The shipped profile, unedited, on real SLURM."""
 
+from support.corpus import documents, write_csv
 from support.sites import wait_for
 
 
@@ -19,6 +20,16 @@ def test_chunks_share_a_submission(cluster, unfinished, undisturbed):
     cluster.run(unfinished, "--group-components", "chunks=100")
     assert len(cluster.submissions(unfinished)) == 1
     assert unfinished.shard_bytes() == undisturbed.shard_bytes()
+
+
+def test_a_checkpoint_in_mid_run_submits_no_file_twice(cluster, project, local_bert):
+    """The tokenizer is ready while the files are still being split."""
+    texts = documents(600)
+    sources = [str(write_csv(project.folder / f"{number}.csv", texts[number::6])) for number in range(6)]
+    project.configure(sources=sources, tokenizer=local_bert, objective="mlm")
+    run = cluster.run(project, "--until", "partition", "tokenizer", "--group-components", "files=2")
+    assert run.jobs == {"split": 6, "partition": 1, "tokenizer": 1}
+    assert [job["rules"] for job in cluster.submissions(project)] == ["rule_files_split"] * 3 + ["rule_partition"]
 
 
 def test_a_cancelled_submission_alone_is_redone_with_more_memory(cluster, unfinished, undisturbed):

@@ -65,7 +65,8 @@ class Cluster(Workstation):
             "squeue", "--noheader", "--states=all", "--sort=i", "--format=%i|%T|%N|%m|%k|%Z"
         ).splitlines()
         jobs = (dict(zip(fields, line.split("|"), strict=True)) for line in lines)
-        return [job for job in jobs if job["folder"] == str(project.folder)]
+        ours = (job for job in jobs if job["folder"] == str(project.folder))
+        return [job | {"rules": re.sub(r"\d", "", job["rules"])} for job in ours]
 
 
 class Started:

@@ -1,6 +1,5 @@
 import sys
 
-from shardsmith.plan.cluster import group_size
 from shardsmith.plan.run import Run
 from shardsmith.plan.sizing import Sizing, on_attempt
 
@@ -28,14 +27,6 @@ def manifest(stage, key="{key}"):
 
 def log_file(stage, name="{key}"):
     return str(cache.logs / stage / f"{name}.log")
-
-
-def grouped(group, outputs):
-    """Size a group's submissions to the work that is left, unless --group-components has."""
-    if workflow.is_main_process and on_cluster and workflow.group_settings:
-        sizes = workflow.group_settings.group_components
-        workflow.group_settings.group_components = {group: group_size(group, outputs), **sizes}
-    return [str(output) for output in dict.fromkeys(outputs)]
 
 
 def needs(stage, wildcards):

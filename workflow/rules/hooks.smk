@@ -1,4 +1,4 @@
-from shardsmith.plan.cluster import cancel_orphans
+from shardsmith.plan.orphans import cancel_orphans
 from shardsmith.plan.sizing import free_memory_mb
 
 if not on_cluster and "mem_mb" not in workflow.global_resources:

@@ -7,7 +7,7 @@ rule mask:
     log:
         log_file("mask", "{key}/{chunk}-{labels}"),
     group:
-        "chunks"
+        submission_for("chunks", "chunk")
     resources:
         mem_mb=memory_for("mask"),
         runtime=minutes_for("mask"),

@@ -2,7 +2,7 @@ def masked_chunks(wildcards):
     checkpoints.tokenizer.get()
     this_run.check_tokenizer()
     checkpoints.partition.get()
-    return grouped("chunks", this_run.mask_manifests())
+    return grouped("chunks", [chunk["name"] for chunk in build.chunks], this_run.mask_manifests())
 
 
 rule meta:

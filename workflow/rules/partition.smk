@@ -1,7 +1,7 @@
 checkpoint partition:
     """Label each document train, valid, test, duplicate or leak."""
     input:
-        lambda wildcards: grouped("files", [cache.manifest("split", key) for key in build.split_keys]),
+        lambda wildcards: grouped("files", build.split_keys, [cache.manifest("split", key) for key in build.split_keys]),
     output:
         build.manifest("partition"),
     log:

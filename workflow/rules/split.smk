@@ -5,7 +5,7 @@ rule split:
     log:
         log_file("split"),
     group:
-        "files"
+        submission_for("files", "key")
     threads: threads_for("split")
     resources:
         mem_mb=memory_for("split"),

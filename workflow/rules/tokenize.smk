@@ -11,7 +11,7 @@ rule tokenize:
     # The longest jobs go first, so that the short `mask` jobs fill the cores at the end.
     priority: lambda wildcards: cache.text(wildcards.chunk).stat().st_size / 1e9
     group:
-        "chunks"
+        submission_for("chunks", "chunk")
     threads: threads_for("tokenize")
     resources:
         mem_mb=memory_for("tokenize"),
