@@ -27,9 +27,9 @@ def test_a_checkpoint_in_mid_run_submits_no_file_twice(cluster, project, local_b
     texts = documents(600)
     sources = [str(write_csv(project.folder / f"{number}.csv", texts[number::6])) for number in range(6)]
     project.configure(sources=sources, tokenizer=local_bert, objective="mlm")
-    run = cluster.run(project, "--until", "partition", "tokenizer", "--group-components", "files=2")
-    assert run.jobs == {"split": 6, "partition": 1, "tokenizer": 1}
-    assert [job["rules"] for job in cluster.submissions(project)] == ["rule_files_split"] * 3 + ["rule_partition"]
+    run = cluster.run(project, "--group-components", "files=2", "chunks=6")
+    assert run.jobs == {"split": 6, "partition": 1, "tokenizer": 1, "tokenize": 6, "mask": 6, "meta": 1}
+    assert [job["rules"] for job in cluster.submissions(project)].count("rule_files_split") == 3
 
 
 def test_a_cancelled_submission_alone_is_redone_with_more_memory(cluster, unfinished, undisturbed):
