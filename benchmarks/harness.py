@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,12 @@ def measure(*command: str | Path, cwd: Path | None = None) -> Measurement:
     output, _, figures = done.stdout.rstrip().rpartition("\n")
     seconds, cpu_seconds, peak_mb = map(float, figures.split())
     return Measurement(seconds, cpu_seconds, peak_mb, output)
+
+
+def medians(*contenders: Callable[[], Measurement], rounds: int = 3) -> list[Measurement]:
+    """Run them in turn, several times over, and give each one's run of median time."""
+    runs = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [sorted(own, key=lambda run: run.seconds)[rounds // 2] for own in zip(*runs, strict=True)]
 
 
 def program(name: str) -> Path:

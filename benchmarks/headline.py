@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.contenders import FAMILIES, Case
-from benchmarks.harness import measure, table
+from benchmarks.harness import measure, medians, table
 
 DATATROVE = ("datatrove[io]==0.10.1", "tokenizers<1", "orjson", "regex")
 END_OF_TEXT = {"gpt2": "<|endoftext|>", "BERT": "[SEP]", "T5": "</s>"}
@@ -27,8 +27,7 @@ def run(corpus: Path, work: Path) -> str:
     rows = []
     for family, (tokenizer, objective) in FAMILIES.items():
         case = Case(work, corpus / "big.csv", tokenizer, objective)
-        rounds = [(case.ours(), case.bare_engine()) for _ in range(3)]
-        ours, bare = (sorted(runs, key=lambda run: run.seconds)[1] for runs in zip(*rounds, strict=True))
+        ours, bare = medians(case.ours, case.bare_engine)
         saved = case.saved_tokenizer / "tokenizer.json"
         theirs = case.baseline("with_datatrove.py", work / "halves", saved, END_OF_TEXT[family], python=python)
         times = [f"{run.seconds:.1f} s" for run in (ours, theirs, bare)]

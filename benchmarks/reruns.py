@@ -3,13 +3,13 @@
 import csv
 import itertools
 import shutil
-import statistics
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import FAMILIES, Case
 from benchmarks.corpus import write_csv
-from benchmarks.harness import Measurement, measure, program, table
+from benchmarks.harness import Measurement, measure, medians, program, table
 from benchmarks.projects import build
 
 STAGES = ("split", "tokenize", "mask")
@@ -33,13 +33,13 @@ def run(corpus: Path, work: Path) -> str:
         )
         chain = longest_chain(case)
         rates[-1] += [f"{cold.cpu_seconds:.1f} s", f"{chain:.1f} s", f"{chain / cold.cpu_seconds:.0%}"]
-        edit = case.ours(cold=False, **EDITS[objective])
+        cold, edit = medians(case.ours, partial(case.ours, cold=False, **EDITS[objective]))
         edits.append([name, f"{cold.seconds:.1f} s", f"{edit.seconds:.1f} s", f"{edit.seconds / cold.seconds:.0%}"])
     return "\n".join(
         [
             "The example that `shardsmith init` writes, with its tokenizer in the Hub's cache. Medians of five.\n",
             start_up(work / "example"),
-            "An edit of the row length (`causal`) or the masking rate, on big.csv.\n",
+            "An edit of the row length (`causal`) or the masking rate, on big.csv. Medians of three.\n",
             table(["Case", "Cold run", "After the edit", "Share"], edits),
             "From every tenth row of big.csv to all of it: the run's time, and the peak memory of each stage's jobs.\n",
             table(["Case", "Time", *(f"`{stage}`" for stage in STAGES)], growth),
@@ -61,8 +61,7 @@ def start_up(folder: Path) -> str:
         "The example from cold": cold,
         "A rerun with nothing to do": lambda: build(folder),
     }
-    rounds = [[command().seconds for command in commands.values()] for _ in range(5)]
-    seconds = [statistics.median(runs) for runs in zip(*rounds, strict=True)]
+    seconds = [run.seconds for run in medians(*commands.values(), rounds=5)]
     rows = [[name, f"{time:.2f} s", f"{time / seconds[0]:.1f}×"] for name, time in zip(commands, seconds, strict=True)]
     return table(["Command", "Time", "Over `--version`"], rows)
 

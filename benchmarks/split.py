@@ -2,11 +2,12 @@
 
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import Measurement, measure, table
+from benchmarks.harness import Measurement, measure, medians, table
 from shardsmith.cache import Cache
 from shardsmith.config.source import Source
 from shardsmith.split.tasks import plan_splits
@@ -41,8 +42,8 @@ BARE_PARSES = {
 
 def run(corpus: Path, work: Path) -> str:
     report = (
-        f"Whole processes on {THREADS} threads. `split` also hashes every document and writes the chunks; the bare "
-        "parse is the fastest of the libraries tried, and does neither. "
+        f"Whole processes on {THREADS} threads, medians of three. `split` also hashes every document and writes the "
+        "chunks; the bare parse is the fastest of the libraries tried, and does neither. "
         f"Memory is with chunks of {SMALL_CHUNK_BYTES // 10**6} MB, on a tenth of the file and on all of it.\n"
     )
     titles = {"long": f"{LONG_BYTES // 10**6} MB of long documents", "short": f"{SHORT_ROWS:,} domain names"}
@@ -58,11 +59,10 @@ def run(corpus: Path, work: Path) -> str:
 def _row(folder: Path, format: str) -> list[str]:
     path = folder / f"all.{format}"
     tenth, whole = (_split(file, SMALL_CHUNK_BYTES) for file in (folder / f"tenth.{format}", path))
-    ours = _split(path, CHUNK_BYTES)
-    seconds, library = min(
-        (measure(sys.executable, "-c", f"import sys; path = sys.argv[1]\n{code}", path).seconds, library)
-        for library, code in BARE_PARSES[format].items()
-    )
+    scripts = [f"import sys; path = sys.argv[1]\n{code}" for code in BARE_PARSES[format].values()]
+    parses = (partial(measure, sys.executable, "-c", script, path) for script in scripts)
+    ours, *bare = medians(partial(_split, path, CHUNK_BYTES), *parses)
+    seconds, library = min(zip((run.seconds for run in bare), BARE_PARSES[format], strict=True))
     times = [f"{ours.seconds:.2f}", f"{ours.cpu_seconds:.2f}", f"{seconds:.2f} ({library})"]
     return [format, *times, f"{ours.seconds / seconds:.1f}", f"{tenth.peak_mb:.0f}", f"{whole.peak_mb:.0f}"]
 
