@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from shardsmith.files import writing
+from shardsmith.memory_map import map_file
 from shardsmith.ragged import Ragged
 
 
@@ -18,5 +19,5 @@ def write_ids(path: Path, ids: Ragged, engines: dict[str, int]) -> None:
 
 def read_ids(path: Path) -> tuple[Ragged, dict[str, int]]:
     """The ids, memory-mapped, and the documents by engine."""
-    reader = pa.ipc.open_file(pa.memory_map(str(path)))
+    reader = pa.ipc.open_file(map_file(path))
     return Ragged.from_arrow(reader.get_batch(0).column("ids")), json.loads(reader.schema.metadata[b"engines"])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardsmith.errors import UserError
-from shardsmith.mask.store import map_file
+from shardsmith.memory_map import map_file
 
 
 class Shard:

@@ -10,13 +10,8 @@ import xxhash
 
 from shardsmith.files import writing
 from shardsmith.mask.builder import Rows
+from shardsmith.memory_map import map_file
 from shardsmith.ragged import Ragged
-
-
-def map_file(path: Path) -> pa.Buffer:
-    """The map outlives the file descriptor, so thousands of shards can be in use at once."""
-    with pa.memory_map(str(path)) as file:
-        return file.read_buffer()
 
 
 def read_shard(path: Path) -> Iterator[Rows]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from shardsmith.cache import Cache
 from shardsmith.files import writing
 from shardsmith.fingerprints import name_of_bytes
+from shardsmith.memory_map import map_file
 from shardsmith.split.documents import Documents
 from shardsmith.texts import from_arrow
 
@@ -22,7 +23,7 @@ POSITION_BYTES = 8
 
 def read_text(path: Path) -> pa.ChunkedArray:
     """The chunk's documents as `large_string`, memory-mapped."""
-    data = pa.memory_map(str(path)).read_buffer()
+    data = map_file(path)
     count = np.frombuffer(data, np.int64, 1)[0] // POSITION_BYTES - 1
     return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), count, [None, data, data])])
 
