@@ -9,7 +9,7 @@ from benchmarks.projects import GPT2, build, configure
 REPEATS = 3
 RENDER = """
 from pathlib import Path
-from shardsmith.meta.published import read_meta
+from shardsmith.store.meta import read_meta
 from shardsmith.report.page import render_report
 render_report(Path("results"), read_meta(Path("results")))
 """

@@ -10,9 +10,9 @@ import joblib
 
 from benchmarks.harness import measure, table
 from benchmarks.projects import BERT, GPT2, T5, build, configure
-from shardsmith.cache import Cache
-from shardsmith.meta.published import read_meta
-from shardsmith.plan.build import Build
+from shardsmith.pipeline.build import Build
+from shardsmith.store.cache import Cache
+from shardsmith.store.meta import read_meta
 
 STREAMS = ["megatron", "datatrove", "llmc"]
 CASES = [
@@ -42,7 +42,9 @@ def _measure_exports(project: Path) -> Iterator[list[str]]:
     meta, cache = read_meta(project / "results"), Cache(project.resolve() / ".shardsmith")
     millions = sum(shard["tokens"] for shard in meta["shards"].values()) / 1e6
     for name, key in Build(cache, meta["build"]).export_keys.items():
-        job = measure(sys.executable, "-m", "shardsmith.job", "export.log", cache.root, "1", "export", key, cwd=project)
+        job = measure(
+            sys.executable, "-m", "shardsmith.pipeline.job", "export.log", cache.root, "1", "export", key, cwd=project
+        )
         written = sum(path.stat().st_size for path in (project / "results" / "export" / name).rglob("*")) / 1e6
         seconds = [f"{figure:.2f}" for figure in (job.seconds, job.cpu_seconds)]
         others = [f"{figure:,.0f}" for figure in (millions / job.seconds, job.peak_mb, written)]

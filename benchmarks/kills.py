@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.harness import measure, program, table
 from benchmarks.projects import BERT, build, configure
-from shardsmith.meta.published import read_meta
+from shardsmith.store.meta import read_meta
 
 KILLS = 20
 METHOD = """\

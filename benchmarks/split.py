@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.harness import Measurement, measure, medians, table
-from shardsmith.cache import Cache
 from shardsmith.config.source import Source
 from shardsmith.split.tasks import plan_splits
+from shardsmith.store.cache import Cache
 
 THREADS = 2
 SHORT_ROWS = 5_000_000
@@ -71,7 +71,9 @@ def _split(path: Path, chunk_bytes: int) -> Measurement:
     cache = Cache(path.parent / "cache")
     [task] = plan_splits(Source(path=str(path)), chunk_bytes, None, [])
     key = cache.freeze("split", **task)
-    job = measure(sys.executable, "-m", "shardsmith.job", cache.root / "log", cache.root, str(THREADS), "split", key)
+    job = measure(
+        sys.executable, "-m", "shardsmith.pipeline.job", cache.root / "log", cache.root, str(THREADS), "split", key
+    )
     shutil.rmtree(cache.root)
     return job
 

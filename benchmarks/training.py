@@ -9,12 +9,12 @@ from pathlib import Path
 from tokenizers import Tokenizer, pre_tokenizers, trainers
 
 from benchmarks.harness import Measurement, measure, table
-from shardsmith.cache import Cache
 from shardsmith.config.model import Config
 from shardsmith.config.training import Training
 from shardsmith.partition import stage as partition
-from shardsmith.plan.build import Build
+from shardsmith.pipeline.build import Build
 from shardsmith.split import stage as split
+from shardsmith.store.cache import Cache
 from shardsmith.tokenizer.training import learn
 from shardsmith.tokenizer.training.presets import PRESETS
 from shardsmith.tokenizer.training.sample import draw_sample

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shardsmith.errors import UserError
+    from shardsmith.core.errors import UserError
     from shardsmith.loader.dataset import load
     from shardsmith.loader.in_process import TextCollator, pack
 
@@ -13,7 +13,7 @@ __all__ = ["TextCollator", "UserError", "load", "pack"]
 # Each name is imported when first used, because every job imports this package.
 _MODULES = {
     "TextCollator": "loader.in_process",
-    "UserError": "errors",
+    "UserError": "core.errors",
     "load": "loader.dataset",
     "pack": "loader.in_process",
 }

@@ -7,8 +7,8 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from shardsmith.errors import ERROR_PREFIX, UserError
-from shardsmith.partition.labels import PARTITIONS
+from shardsmith.core.errors import ERROR_PREFIX, UserError
+from shardsmith.core.labels import PARTITIONS
 
 
 def parser() -> argparse.ArgumentParser:

@@ -1,7 +1,7 @@
 import pytest
 
 from shardsmith.config.reading import read_config
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 LEAST = "sources: [a.csv]\ntokenizer: gpt2\nobjective: {name: mlm}\n"
 

@@ -13,18 +13,18 @@ import pytest
 from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, T5, paragraphs, speeches
 from support.tokenizer_zoo import encoder_of, expected_ids, saved
 
-from shardsmith.cache import Cache
+from shardsmith.core.errors import UserError
+from shardsmith.core.texts import from_strings, to_strings
 from shardsmith.encode import encoder as encoder_module
 from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, into_passages
 from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.engines import unigram
 from shardsmith.encode.engines.bpe import MANY_TEXTS
-from shardsmith.encode.store import read_ids
-from shardsmith.errors import UserError
-from shardsmith.job import THREAD_LIMITS
+from shardsmith.pipeline.job import THREAD_LIMITS
 from shardsmith.split.documents import Documents
-from shardsmith.split.store import write_chunk
-from shardsmith.texts import from_strings, to_strings
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import write_chunk
+from shardsmith.store.ids import read_ids
 
 FAMILIES = [GPT2, BERT, T5]
 TEXTS = ["", "One text.", "", "", " Another, café\n", "\x7f", ""]
@@ -103,7 +103,7 @@ def test_a_pickled_encoder_keeps_its_settings():
 
 JOB = """
 import pathlib, sys
-from shardsmith.cache import Cache
+from shardsmith.store.cache import Cache
 from shardsmith.encode.stage import run
 run(Cache(pathlib.Path(sys.argv[1])), 1, *sys.argv[2:])
 print(*sys.modules)

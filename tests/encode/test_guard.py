@@ -4,9 +4,9 @@ import pytest
 from support.corpus import BERT, GPT2, T5, paragraphs
 from support.tokenizer_zoo import expected_ids, saved
 
+from shardsmith.core.texts import from_strings, to_strings
 from shardsmith.encode import encoder as encoder_module
 from shardsmith.encode.encoder import Encoder
-from shardsmith.texts import from_strings, to_strings
 
 pytestmark = pytest.mark.parametrize("name", [GPT2, BERT, T5])
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 
 @pytest.mark.parametrize(

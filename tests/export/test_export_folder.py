@@ -11,7 +11,7 @@ import pytest
 from support.corpus import write_csv
 from support.exporting import contents, listing
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.export import stage
 from shardsmith.export.folder import MARKER
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shardsmith.core.ragged import Ragged
 from shardsmith.export import shuffle as module
 from shardsmith.export.blocks import by_tokens, divide, join
-from shardsmith.mask.store import write_shard
-from shardsmith.ragged import Ragged
+from shardsmith.store.shards import write_shard
 
 
 def block_of(rows):

@@ -11,9 +11,9 @@ import pytest
 import torch
 
 import shardsmith
-from shardsmith.mask.builder import builder_for
-from shardsmith.mask.store import read_shard, write_shard
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged
+from shardsmith.rows.builder import builder_for
+from shardsmith.store.shards import read_shard, write_shard
 
 
 def as_lists(rows):

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from support.corpus import GPT2, write_csv
 
 from shardsmith.config.model import Config
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
+from shardsmith.core.labels import DUPLICATE, LABELS, LEAK
 from shardsmith.partition import copies, stage
-from shardsmith.partition.labels import DUPLICATE, LABELS, LEAK
 from shardsmith.partition.shares import Thresholds
-from shardsmith.plan.build import Build
+from shardsmith.pipeline.build import Build
 from shardsmith.split import stage as split_stage
-from shardsmith.split.store import read_text
+from shardsmith.store.chunks import read_text
 
 
 @pytest.fixture

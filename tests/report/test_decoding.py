@@ -7,7 +7,7 @@ from support.corpus import BERT, GPT2, ROBERTA, T5, paragraphs
 from support.masking import Masked, real_tokenizer
 from tokenizers import Tokenizer, decoders, models
 
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged
 from shardsmith.report.decoding import Decoder, decode_row
 
 MIXED = "Größe don't 日本語のテキスト 🎉🎉 naïve,\n\ttabbed  twice \ufffd. "

@@ -5,11 +5,11 @@ from support.corpus import BERT, T5, documents
 
 from shardsmith.config.model import Config
 from shardsmith.config.tokenizer import Tokenizer
-from shardsmith.meta.published import read_meta
-from shardsmith.meta.summary import summary
+from shardsmith.core.wording import abridged, percent
 from shardsmith.report.charts import document_histogram, span_histogram
 from shardsmith.report.findings import LIMITS, findings
-from shardsmith.report.wording import abridged, percent
+from shardsmith.report.summary import summary
+from shardsmith.store.meta import read_meta
 
 PROSE = documents(80)
 WORDS = [f"word {number}" for number in range(500)]

@@ -5,8 +5,8 @@ import pytest
 from support.corpus import BERT, GPT2, documents
 
 from shardsmith.commands.inspect import inspect
-from shardsmith.errors import UserError
-from shardsmith.meta.published import read_meta
+from shardsmith.core.errors import UserError
+from shardsmith.store.meta import read_meta
 
 
 @pytest.fixture(scope="module")

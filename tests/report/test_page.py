@@ -11,9 +11,9 @@ import pytest
 from support.corpus import BERT, ROBERTA, T5, documents
 from support.requirements import require
 
-from shardsmith.counts import add_up
-from shardsmith.meta.published import read_meta
+from shardsmith.core.counts import add_up
 from shardsmith.report.page import render_report
+from shardsmith.store.meta import read_meta
 
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),

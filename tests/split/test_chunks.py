@@ -10,7 +10,7 @@ from shardsmith.split import strings
 from shardsmith.split.chunking import DOCUMENT_BYTES, cut_chunks
 from shardsmith.split.documents import Documents
 from shardsmith.split.readers import input_file
-from shardsmith.split.store import read_hashes
+from shardsmith.store.chunks import read_hashes
 
 
 def chunks_of(texts, chunk_bytes):

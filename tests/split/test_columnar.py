@@ -7,7 +7,7 @@ from support.corpus import documents
 from support.splitting import file_bytes, split, table_bytes
 
 from shardsmith.config.source import Source
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split.tasks import plan_splits
 
 formats = pytest.mark.parametrize("format", ["parquet", "arrow", "feather"])

@@ -1,7 +1,7 @@
 import pytest
 from support.splitting import csv_bytes
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 TEXTS = ["plain", 'a, b; "c" | d', "two\nlines", "é"]
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 
 def as_file(name, lines):

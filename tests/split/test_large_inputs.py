@@ -8,15 +8,15 @@ import pyarrow.parquet as pq
 import pytest
 from support.splitting import Split, file_bytes
 
-from shardsmith.cache import Cache
 from shardsmith.config.source import Source
 from shardsmith.split.readers import input_files, read_records
 from shardsmith.split.tasks import memory_mb, plan_splits
+from shardsmith.store.cache import Cache
 
 # A child inherits its parent's peak memory, so the job is the child of a small process.
 PEAK_KB = """
 import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", "shardsmith.job", *sys.argv[1:]], check=True)
+subprocess.run([sys.executable, "-m", "shardsmith.pipeline.job", *sys.argv[1:]], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.splitting import COMPRESSORS, csv_bytes, file_bytes, split
 
+from shardsmith.core.texts import to_bytes
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.csv_block import parse_block
 from shardsmith.split.readers.csv_record import Dialect
-from shardsmith.texts import to_bytes
 
 PIECES = [*"ab é😀\"',;|\t\n\r\\{}[]\0\u2028", "\r\n", '""', '"},{"', "text", "null"]
 texts = st.lists(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), max_size=12)

@@ -8,12 +8,12 @@ import pydantic
 import pytest
 from support.splitting import file_bytes, split
 
-from shardsmith.cache import Cache
 from shardsmith.config.source import Source
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split import stage
 from shardsmith.split.check import check_task
 from shardsmith.split.tasks import plan_splits
+from shardsmith.store.cache import Cache
 
 
 def save(folder, files):

@@ -4,7 +4,7 @@ import pytest
 from support.corpus import documents
 from support.splitting import COMPRESSORS, file_bytes
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split.readers import input_file
 
 TEXT_FORMATS = ["csv", "tsv", "txt", "jsonl", "json"]

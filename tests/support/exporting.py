@@ -5,14 +5,14 @@ import pyarrow as pa
 from shardsmith.config.model import Config
 from shardsmith.encode import stage as tokenize
 from shardsmith.export import stage as export
-from shardsmith.mask import stage as mask
 from shardsmith.meta import stage as meta
-from shardsmith.meta.published import read_meta
 from shardsmith.partition import stage as partition
-from shardsmith.plan.build import Build
-from shardsmith.plan.checks import check_before_jobs, check_tokenizer
-from shardsmith.plan.repair import repair
+from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.checks import check_before_jobs, check_tokenizer
+from shardsmith.pipeline.repair import repair
+from shardsmith.rows import stage as mask
 from shardsmith.split import stage as split
+from shardsmith.store.meta import read_meta
 from shardsmith.tokenizer import stage as tokenizer
 
 

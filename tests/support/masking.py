@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 
 from shardsmith.config.objective import Objective
-from shardsmith.mask.builder import builder_for
-from shardsmith.mask.rows import RowMaker
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged
+from shardsmith.rows.builder import builder_for
+from shardsmith.rows.maker import RowMaker
+from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.tokenizer.description import describe
-from shardsmith.tokenizer.vocabulary import Vocabulary
 
 PAD, EOS, UNK, BOS, MASK, FULL_STOP = range(6)
 FIRST_WORD, FIRST_SENTINEL = 6, 60_099

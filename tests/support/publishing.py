@@ -5,10 +5,10 @@ import itertools
 from shardsmith.config.model import Config
 from shardsmith.encode import stage as tokenize
 from shardsmith.evaluate import stage as evaluate
-from shardsmith.mask import stage as mask
 from shardsmith.meta import stage as meta
 from shardsmith.partition import stage as partition
-from shardsmith.plan.build import Build
+from shardsmith.pipeline.build import Build
+from shardsmith.rows import stage as mask
 from shardsmith.split import stage as split
 from shardsmith.tokenizer import stage as tokenizer
 from support.corpus import write_csv

@@ -95,7 +95,11 @@ class Started:
                 with suppress(psutil.Error):
                     if process.name().startswith("python"):
                         words = process.cmdline()
-                        if words[2:3] == ["shardsmith.job"] and words[6] == stage and process.cwd() == str(self.folder):
+                        if (
+                            words[2:3] == ["shardsmith.pipeline.job"]
+                            and words[6] == stage
+                            and process.cwd() == str(self.folder)
+                        ):
                             process.suspend()
                             return process
             return None

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from shardsmith.cache import Cache
 from shardsmith.config.source import Source
-from shardsmith.files import read_json
 from shardsmith.split import stage
-from shardsmith.split.store import read_text
 from shardsmith.split.tasks import plan_splits
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import read_text
+from shardsmith.store.files import read_json
 
 COMPRESSORS = {
     "": bytes,

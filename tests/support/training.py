@@ -1,14 +1,14 @@
 """Run the stages up to a trained tokenizer and its evaluation, in this process."""
 
-from shardsmith.cache import Cache
 from shardsmith.config.partition import Partition
 from shardsmith.config.source import Source
 from shardsmith.config.training import Evaluation, Training
 from shardsmith.evaluate import stage as evaluate
-from shardsmith.files import read_json
 from shardsmith.partition import stage as partition
 from shardsmith.split import stage as split
 from shardsmith.split.tasks import plan_splits
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import read_json
 from shardsmith.tokenizer import stage as tokenizer
 from support.corpus import write_csv
 

@@ -5,7 +5,7 @@ import pytest
 from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, ROBERTA, T5
 from support.tokenizer_zoo import SMOLLM, expected_ids, saved
 
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.store.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("name", [GPT2, ROBERTA, BERT, T5, SMOLLM])

@@ -14,15 +14,15 @@ from support.corpus import BERT, GPT2, MINILM, ROBERTA, T5, paragraphs
 from support.tokenizer_zoo import expected_ids, from_hub, saved, sentencepiece_model
 from transformers import AutoTokenizer
 
-from shardsmith.cache import Cache
 from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.core.errors import UserError
 from shardsmith.encode.encoder import Encoder
-from shardsmith.errors import UserError
-from shardsmith.files import read_json
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import read_json
+from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.tokenizer import stage
 from shardsmith.tokenizer.origin import origin
 from shardsmith.tokenizer.saving import save_tokenizer
-from shardsmith.tokenizer.vocabulary import Vocabulary
 
 TEXTS = [*paragraphs()[:30], "Café ------- ÉTÉ"]
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
@@ -72,7 +72,7 @@ def test_a_cached_tokenizer_loads_offline(fetch, cache):
     key = cache.freeze("tokenizer", **origin(Tokenizer(name=BERT)))
     cache.manifest("tokenizer", key).unlink()
     job = (
-        "import pathlib, sys; from shardsmith.cache import Cache; from shardsmith.tokenizer.stage import run; "
+        "import pathlib, sys; from shardsmith.store.cache import Cache; from shardsmith.tokenizer.stage import run; "
         "run(Cache(pathlib.Path(sys.argv[1])), 1, sys.argv[2])"
     )
     subprocess.run([sys.executable, "-c", job, cache.root, key], check=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})

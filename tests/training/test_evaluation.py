@@ -5,7 +5,7 @@ from support.corpus import BERT, GPT2, documents
 from support.training import Corpus
 from transformers import AutoTokenizer
 
-from shardsmith.evaluate.table import comparison_table
+from shardsmith.report.comparison import comparison_table
 from shardsmith.tokenizer.training.sample import draw_sample
 
 

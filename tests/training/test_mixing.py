@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardsmith.mixing import shares
+from shardsmith.core.mixing import shares
 
 
 @pytest.mark.parametrize(

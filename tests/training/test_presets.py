@@ -11,8 +11,8 @@ from support.training import Corpus
 from tokenizers import pre_tokenizers, trainers
 from transformers import AutoTokenizer
 
+from shardsmith.core.errors import UserError
 from shardsmith.encode.encoder import Encoder
-from shardsmith.errors import UserError
 from shardsmith.tokenizer.training.presets import PRESETS
 from shardsmith.tokenizer.training.sample import draw_sample
 
@@ -103,7 +103,7 @@ def test_merges_equal_those_of_plain_training(corpus, keys, preset):
 
 RETRAIN = """
 import sys, pathlib
-from shardsmith.cache import Cache
+from shardsmith.store.cache import Cache
 from shardsmith.tokenizer.stage import run
 for key in sys.argv[3:]:
     run(Cache(pathlib.Path(sys.argv[1])), int(sys.argv[2]), key)

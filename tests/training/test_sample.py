@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from support.corpus import documents
 from support.training import Corpus
 
-from shardsmith.errors import UserError
-from shardsmith.files import read_json
-from shardsmith.partition.labels import TRAIN
-from shardsmith.split.store import read_text
+from shardsmith.core.errors import UserError
+from shardsmith.core.labels import TRAIN
+from shardsmith.store.chunks import read_text
+from shardsmith.store.files import read_json
 from shardsmith.tokenizer.training.documents import DOCUMENT, lowest_draws
 from shardsmith.tokenizer.training.sample import draw_sample
 

@@ -6,7 +6,7 @@ from support.corpus import paragraphs
 from support.training import Corpus
 
 from shardsmith.config.training import Training
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 
 @pytest.fixture(scope="module")

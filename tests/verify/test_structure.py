@@ -9,8 +9,8 @@ from support.masking import BOS, EOS, FULL_STOP, MASK, PAD, SENTINELS, TOY, UNK,
 from support.masking import toy_vocabulary as toy
 
 from shardsmith.config.objective import Objective
-from shardsmith.errors import UserError
-from shardsmith.ragged import Ragged
+from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged
 from shardsmith.verify.structure import Structure
 
 WORD = 77

@@ -8,9 +8,9 @@ import pytest
 from support.corpus import BERT, GPT2, T5, documents, write_csv
 
 from shardsmith.commands.verify import verify
-from shardsmith.errors import UserError
-from shardsmith.files import read_json, write_json
-from shardsmith.fingerprints import checksum
+from shardsmith.core.errors import UserError
+from shardsmith.core.fingerprints import checksum
+from shardsmith.store.files import read_json, write_json
 
 META = "dataset_meta.json"
 SOURCES = {"first": documents(60), "second": [*documents(40, seed=1), "", *documents(5)], "hollow": [""]}

@@ -8,10 +8,10 @@ from pathlib import Path
 from support.corpus import GPT2, documents, write_csv
 
 from shardsmith.config.reading import read_config
-from shardsmith.fingerprints import checksum
+from shardsmith.core.fingerprints import checksum
 from shardsmith.meta import stage
-from shardsmith.meta.publication import JOURNAL
-from shardsmith.plan.build import Build
+from shardsmith.pipeline.build import Build
+from shardsmith.store.publisher import JOURNAL
 
 
 class Killed(BaseException):

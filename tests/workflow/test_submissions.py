@@ -5,7 +5,7 @@ import re
 import pytest
 from support.corpus import documents, write_csv
 
-from shardsmith.plan.submissions import LARGEST, USUAL_COUNT, deal
+from shardsmith.pipeline.submissions import LARGEST, USUAL_COUNT, deal
 
 
 @pytest.mark.parametrize(("flags", "largest"), [((), 3), (("--group-components", "chunks=5"), 5)])

@@ -1,7 +1,7 @@
 import sys
 
-from shardsmith.plan.run import Run
-from shardsmith.plan.sizing import Sizing, on_attempt
+from shardsmith.pipeline.run import Run
+from shardsmith.pipeline.sizing import Sizing, on_attempt
 
 this_run = Run(workflow.configfiles, workflow.config_settings.config, workflow.is_main_process)
 build = this_run.build
@@ -12,7 +12,7 @@ sizing = Sizing(build, workflow.resource_settings.cores or 1, on_cluster)
 # Ask glibc for huge pages, and to keep the memory of freed arrays: page faults are otherwise a tenth of a job.
 MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=0x4000000:glibc.malloc.mmap_threshold=0x2000000"
 # With no safe path, a user's tokenize.py or datasets.py in this folder would be imported in place of the real one.
-JOB = "GLIBC_TUNABLES={MALLOC} PYTHONSAFEPATH=1 {sys.executable:q} -m shardsmith.job {log:q} {cache.root:q} {threads}"
+JOB = "GLIBC_TUNABLES={MALLOC} PYTHONSAFEPATH=1 {sys.executable:q} -m shardsmith.pipeline.job {log:q} {cache.root:q} {threads}"
 
 
 wildcard_constraints:

@@ -1,5 +1,5 @@
-from shardsmith.plan.orphans import cancel_orphans
-from shardsmith.plan.sizing import free_memory_mb
+from shardsmith.pipeline.orphans import cancel_orphans
+from shardsmith.pipeline.sizing import free_memory_mb
 
 if not on_cluster and "mem_mb" not in workflow.global_resources:
     workflow.register_resource("mem_mb", free_memory_mb())

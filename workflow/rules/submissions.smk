@@ -1,4 +1,4 @@
-from shardsmith.plan.submissions import deal
+from shardsmith.pipeline.submissions import deal
 
 # Snakemake's --group-components alone will not do. It groups afresh at each checkpoint, on top of its earlier groups, so
 # they overlap and grow: jobs run twice. Here each submission is a group of its own, and takes all jobs of its name.

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from shardsmith.cache import STAGE_VERSIONS, Cache
 from shardsmith.config.reading import read_config
-from shardsmith.errors import UserError
-from shardsmith.files import read_json
-from shardsmith.fingerprints import NAME_LENGTH
-from shardsmith.locks import lock
-from shardsmith.meta.published import read_meta
-from shardsmith.plan.build import Build
+from shardsmith.core.errors import UserError
+from shardsmith.core.fingerprints import NAME_LENGTH
+from shardsmith.pipeline.build import Build
+from shardsmith.store.cache import STAGE_VERSIONS, Cache
+from shardsmith.store.files import read_json
+from shardsmith.store.locks import lock
+from shardsmith.store.meta import read_meta
 
 FOLDERS = ("settings", "text", "hashes", "labels", *STAGE_VERSIONS, *(f"logs/{stage}" for stage in STAGE_VERSIONS))
 # Whatever else is in the cache folder is the user's.

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from shardsmith.bundled import BUNDLED
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 COPIED = ("Snakefile", "config.yaml", "profiles", "envs/environment.yaml", "envs/requirements.txt", "examples/data")
 

@@ -3,15 +3,14 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
-from shardsmith.errors import UserError
-from shardsmith.meta.published import read_meta
-from shardsmith.meta.summary import summary
+from shardsmith.core.errors import UserError
+from shardsmith.core.wording import counted, percent, printable
 from shardsmith.report.decoding import Fragment
 from shardsmith.report.rates import masking_rate, mean_span, padding_rate
 from shardsmith.report.samples import Sample, builder_of, draw_samples, legend
-from shardsmith.report.wording import counted, percent, printable
+from shardsmith.report.summary import summary
+from shardsmith.store.meta import Meta, read_meta, shards_of
 
 MOST_TOKENS = 2048
 COLOURS = {"masked": "30;43", "random": "30;45", "unchanged": "30;42", "special": "36", "source": "1"}
@@ -23,7 +22,7 @@ def inspect(folder: Path, partition: str, rows: int, seed: int, color: str) -> N
     meta = read_meta(folder)
     if rows < 0:
         raise UserError("--rows must be 0 or more")
-    if rows and not meta.get(partition):
+    if rows and not shards_of(meta, partition):
         raise UserError(f"{folder} has no {partition} rows: name another with --partition")
     coloured = color == "always" or (color == "auto" and sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     print(f"{_describe(meta)}\n{summary(meta, folder)}")
@@ -39,7 +38,7 @@ def inspect(folder: Path, partition: str, rows: int, seed: int, color: str) -> N
         raise UserError(f"a row could not be read ({error}): run `shardsmith verify` on {folder}") from None
 
 
-def _describe(meta: dict[str, Any]) -> str:
+def _describe(meta: Meta) -> str:
     objective, total = meta["config"]["objective"], meta["total"]
     facts = [f"`{objective['name']}` rows" + (f" of up to {objective['length']:,} ids" if objective["length"] else "")]
     if total["tokens"]["masked"]:
@@ -51,7 +50,7 @@ def _describe(meta: dict[str, Any]) -> str:
     return f"{', '.join(facts)}; from {counted(len(meta['sources']), 'source')}, with {tokenizer}\n"
 
 
-def _legend(meta: dict[str, Any], coloured: bool) -> str:
+def _legend(meta: Meta, coloured: bool) -> str:
     meanings = legend(meta["config"]["objective"]["name"])
     return "  ".join(_paint(kind, text, coloured) for kind, text in meanings.items() if coloured or kind in BRACKETS)
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from shardsmith.errors import UserError
-from shardsmith.meta.published import META_FILE, read_meta
-from shardsmith.report.wording import counted, printable
+from shardsmith.core.errors import UserError
+from shardsmith.core.wording import counted, printable
+from shardsmith.store.meta import META_FILE, read_meta
 from shardsmith.verify.folder import find_faults
 
 

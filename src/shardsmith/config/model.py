@@ -13,7 +13,7 @@ from shardsmith.config.section import Section
 from shardsmith.config.source import Source
 from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.config.training import Evaluation
-from shardsmith.partition.labels import PARTITIONS
+from shardsmith.core.labels import PARTITIONS
 
 
 class Config(Section):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from shardsmith.config.model import Config
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 DEFAULT_FILE = Path("config.yaml")
 

@@ -9,9 +9,9 @@ from enum import Enum
 
 import numpy as np
 
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import cut
 from shardsmith.encode.pipeline import Pipeline, Step, kinds
-from shardsmith.ragged import Ragged
-from shardsmith.texts import cut
 
 PASSAGE_BYTES = 8192
 

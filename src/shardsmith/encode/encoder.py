@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin
 from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, into_passages, into_words
 from shardsmith.encode.engines import Unsupported, load_engine
 from shardsmith.encode.guard import Guard, differences
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import SENTENCES, admission_probes
 from shardsmith.encode.reference import Reference
-from shardsmith.ragged import Ragged
-from shardsmith.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.store.vocabulary import Vocabulary
 
 BATCH_BYTES = 4 << 20
 MOST_THREADS = 4  # each holds a batch in memory

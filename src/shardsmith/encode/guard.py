@@ -6,12 +6,12 @@ import unicodedata
 
 import numpy as np
 
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import from_strings, to_arrow, to_strings
 from shardsmith.encode.engines import Engine
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.probes import PLAIN_CHARACTERS, character_probes
 from shardsmith.encode.reference import Reference
-from shardsmith.ragged import Ragged
-from shardsmith.texts import from_strings, to_arrow, to_strings
 
 UNSEEN, SAFE, ODD = range(3)
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import tokenizers
 
+from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import batches, to_strings
 from shardsmith.encode.pipeline import Pipeline
-from shardsmith.errors import UserError
-from shardsmith.ragged import Ragged
-from shardsmith.texts import batches, to_strings
 
 BATCH_BYTES = 1 << 20  # the library takes over 100 bytes of memory for each byte of text
 

@@ -1,9 +1,9 @@
 """The `tokenize` job."""
 
-from shardsmith.cache import Cache
 from shardsmith.encode.encoder import Encoder
-from shardsmith.encode.store import write_ids
-from shardsmith.split.store import read_text
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import read_text
+from shardsmith.store.ids import write_ids
 
 
 def run(cache: Cache, threads: int, key: str, chunk: str) -> None:

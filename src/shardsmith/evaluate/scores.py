@@ -8,7 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from shardsmith.encode.encoder import Encoder
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.store.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

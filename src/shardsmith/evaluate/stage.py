@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from shardsmith.cache import Cache
 from shardsmith.config.training import Evaluation
 from shardsmith.evaluate.examples import side_by_side
 from shardsmith.evaluate.scores import Contender, Score
 from shardsmith.evaluate.unseen import seen_hashes, unseen_texts
-from shardsmith.files import read_json, write_json, writing
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import read_json, write_json, writing
 from shardsmith.tokenizer.training.documents import stored_sources
 
 

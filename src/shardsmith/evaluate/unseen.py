@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from shardsmith.cache import Cache
-from shardsmith.partition.labels import TEST, TRAIN, VALID
+from shardsmith.core.labels import TEST, TRAIN, VALID
+from shardsmith.store.cache import Cache
 from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws
 from shardsmith.tokenizer.training.sample import draw_sample
 

@@ -6,8 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from shardsmith.mask.builder import Rows
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged, Rows
 
 Weigh = Callable[[Rows], np.ndarray]  # gives a weight to each row of a block
 

@@ -4,9 +4,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from shardsmith.config.export import Export
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.export.folder import ExportFolder
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.store.vocabulary import Vocabulary
 
 
 def check_can_write(export: Export, output: Path) -> None:

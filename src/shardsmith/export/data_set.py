@@ -3,39 +3,38 @@
 from collections.abc import Iterable, Iterator
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from shardsmith.config.objective import Objective
+from shardsmith.core.fingerprints import name_of
+from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.export.blocks import by_tokens, divide
 from shardsmith.export.shuffle import shuffle
-from shardsmith.fingerprints import name_of
-from shardsmith.mask.builder import Rows, builder_for
-from shardsmith.mask.store import read_shard
-from shardsmith.partition.labels import PARTITIONS
-from shardsmith.ragged import Ragged
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.rows.builder import builder_for
+from shardsmith.store.meta import Meta, partitions_of, shards_of, size_of
+from shardsmith.store.shards import read_shard
+from shardsmith.store.vocabulary import Vocabulary
 
 
 class DataSet:
-    def __init__(self, output: Path, meta: dict[str, Any], seed: int, scratch: Path) -> None:
+    def __init__(self, output: Path, meta: Meta, seed: int, scratch: Path) -> None:
         self.output, self.meta, self.seed, self.scratch = output, meta, seed, scratch
-        self.partitions = [name for name in PARTITIONS if meta.get(name)]  # those that have rows
+        self.partitions = partitions_of(meta)  # those that have rows
         self.vocabulary = Vocabulary.load(output / meta["tokenizer"]["path"])
         self.builder = builder_for(Objective(**meta["config"]["objective"]), self.vocabulary)
 
     def size(self, partition: str) -> int:
-        return self.meta[f"{partition}_size"]
+        return size_of(self.meta, partition)
 
     def in_order(self, partition: str) -> Iterator[Rows]:
         """The rows as they are stored."""
-        return (block for path in self.meta[partition] for block in read_shard(self.output / path))
+        return (block for path in shards_of(self.meta, partition) for block in read_shard(self.output / path))
 
     def shuffled(self, partition: str) -> Iterator[Rows]:
         """The rows as they are stored, in one random order over all shards."""
         rng = np.random.default_rng(int(name_of([self.seed, partition]), 16))
-        shards = [self.output / path for path in self.meta[partition]]
+        shards = [self.output / path for path in shards_of(self.meta, partition)]
         return shuffle(shards, self.size(partition), self.scratch / f"{partition}-pile", rng)
 
     def unpadded(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
@@ -44,7 +43,7 @@ class DataSet:
     def even_files(self, partition: str, blocks: Iterable[Rows], most_tokens: int | None) -> Iterator[Iterator[Rows]]:
         """Divide all of a partition's blocks evenly, since a last file that is shorter than a batch stops a trainer."""
         assert most_tokens, "the layout's line in LAYOUTS gives it a default"
-        tokens = sum(self.meta["shards"][path]["tokens"] for path in self.meta[partition])
+        tokens = sum(self.meta["shards"][path]["tokens"] for path in shards_of(self.meta, partition))
         return divide(blocks, ceil(tokens / ceil(tokens / most_tokens)), by_tokens)
 
     def documents(self, blocks: Iterable[Rows], eos_first: bool = False) -> Iterator[Ragged]:

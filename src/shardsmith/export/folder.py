@@ -10,18 +10,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from shardsmith.cache import Cache
 from shardsmith.config.export import LAYOUTS
-from shardsmith.errors import UserError
-from shardsmith.files import PARTIAL_SUFFIX, read_json, remove, write_json
-from shardsmith.fingerprints import name_of
-from shardsmith.locks import lock
+from shardsmith.core.errors import UserError
+from shardsmith.core.fingerprints import name_of
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import PARTIAL_SUFFIX, read_json, remove, write_json
+from shardsmith.store.locks import lock
+from shardsmith.store.meta import Meta
 
 # Hidden, and above the folders whose files a trainer counts.
 MARKER = ".shardsmith-export.json"
 
 
-def stamp_of(settings: dict[str, Any], meta: dict[str, Any]) -> str:
+def stamp_of(settings: dict[str, Any], meta: Meta) -> str:
     """A hash of all that determines an export's bytes."""
     shaping = [settings[key] for key in ("export", "seed", "version")]
     return name_of([*shaping, meta["content"], meta["tokenizer"]["name"]])
@@ -114,7 +115,7 @@ class ExportFolder:
         (self._aside / MARKER).unlink(missing_ok=True)
 
 
-def discard_stale_exports(cache: Cache, output: Path, keys: dict[str, str], meta: dict[str, Any]) -> None:
+def discard_stale_exports(cache: Cache, output: Path, keys: dict[str, str], meta: Meta) -> None:
     """Keep only the exports that `keys` asks for and that hold the data set of `meta`."""
     for name in LAYOUTS:
         folder = ExportFolder(output, name)

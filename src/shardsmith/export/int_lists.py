@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged
 
 
 def int_lists(rows: Ragged, vocabulary_size: int) -> list[list[int]]:

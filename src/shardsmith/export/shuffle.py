@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.core.ragged import Rows
 from shardsmith.export.blocks import by_bytes, divide, join, runs, take
-from shardsmith.mask.builder import Rows
-from shardsmith.mask.store import read_shard, to_record_batch
+from shardsmith.store.shards import read_shard, to_record_batch
 
 MEMORY_BYTES = 2**26  # the most that is shuffled in memory; doing so takes a few times as much
 MOST_PILES = 128  # each is an open file, and some systems allow 256

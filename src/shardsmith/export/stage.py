@@ -3,13 +3,13 @@
 from importlib import import_module
 from pathlib import Path
 
-from shardsmith.cache import Cache
 from shardsmith.config.export import Export
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.export.data_set import DataSet
 from shardsmith.export.folder import ExportFolder, stamp_of
-from shardsmith.files import write_json
-from shardsmith.meta.published import read_meta
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import write_json
+from shardsmith.store.meta import read_meta
 
 
 def run(cache: Cache, threads: int, key: str) -> None:

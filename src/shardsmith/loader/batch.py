@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shardsmith.mask.builder import Rows
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged, Rows
 
 
 class Row(UserDict[str, np.ndarray]):

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged, Rows, ranges
 from shardsmith.loader.batch import columns_of
-from shardsmith.mask.builder import RowBuilder, Rows
-from shardsmith.mask.padding import IGNORE, padded, real_positions
-from shardsmith.ragged import Ragged, ranges
+from shardsmith.rows.builder import RowBuilder
+from shardsmith.rows.padding import IGNORE, padded, real_positions
 
 
 @dataclass(frozen=True)

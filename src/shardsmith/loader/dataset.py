@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shardsmith.config.objective import Objective
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.loader.batch import Batch, join
 from shardsmith.loader.collator import Collator
 from shardsmith.loader.mix import SourceSize
 from shardsmith.loader.sampler import Indices, Sampler
 from shardsmith.loader.shard import Shard
-from shardsmith.mask.builder import builder_for
-from shardsmith.meta.published import read_meta
-from shardsmith.partition.labels import PARTITIONS
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.rows.builder import builder_for
+from shardsmith.store.meta import partitions_of, read_meta, shards_of
+from shardsmith.store.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from shardsmith.loader.batches import Batches
@@ -42,7 +41,7 @@ class Dataset:
     def __init__(self, folder: Path, partition: str, remask: bool) -> None:
         self.folder, self.partition, self.remask = folder, partition, remask
         self.meta = read_meta(folder)
-        present = [name for name in PARTITIONS if self.meta.get(name)]
+        present = partitions_of(self.meta)
         if partition not in present:
             raise UserError(f"{folder} has no rows in {partition!r}. It has: {', '.join(present)}.")
         self.tokenizer_folder = folder / self.meta["tokenizer"]["path"]
@@ -52,7 +51,7 @@ class Dataset:
             raise UserError(f"{folder} holds `{self.objective.name}` rows, which have no masks: leave `remask` out.")
         self._builder = builder_for(self.objective, self.vocabulary)
 
-        self._paths = self.meta[partition]
+        self._paths = shards_of(self.meta, partition)
         facts = [self.meta["shards"][path] for path in self._paths]
         self._firsts = [0, *accumulate(shard["rows"] for shard in facts)]
         self._open: dict[int, Shard] = {}

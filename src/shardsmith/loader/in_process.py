@@ -14,14 +14,14 @@ import pydantic
 
 from shardsmith.config.objective import Objective
 from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.encode.encoder import Encoder
-from shardsmith.errors import UserError
 from shardsmith.loader.batch import Batch
 from shardsmith.loader.collator import Collator
-from shardsmith.mask.builder import RowBuilder, Rows, builder_for
-from shardsmith.mask.rows import RowMaker
-from shardsmith.mask.store import to_record_batch
-from shardsmith.ragged import Ragged
+from shardsmith.rows.builder import RowBuilder, builder_for
+from shardsmith.rows.maker import RowMaker
+from shardsmith.store.shards import to_record_batch
 from shardsmith.tokenizer.loading import load_tokenizer
 from shardsmith.tokenizer.saving import save_tokenizer
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
+from shardsmith.core.mixing import shares
 from shardsmith.loader.permutation import permute
-from shardsmith.mixing import shares
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.loader.mix import Mix
 from shardsmith.loader.permutation import permute
 

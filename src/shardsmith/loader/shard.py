@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.errors import UserError
-from shardsmith.memory_map import map_file
+from shardsmith.core.errors import UserError
+from shardsmith.store.memory_map import map_file
 
 
 class Shard:

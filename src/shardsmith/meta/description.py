@@ -5,20 +5,20 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from shardsmith.counts import add_up
-from shardsmith.errors import UserError
-from shardsmith.files import read_json
-from shardsmith.fingerprints import NAME_LENGTH, name_of
-from shardsmith.meta.published import FORMAT_VERSION
-from shardsmith.partition.labels import PARTITIONS
-from shardsmith.plan.build import Build
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.core.counts import add_up
+from shardsmith.core.errors import UserError
+from shardsmith.core.fingerprints import NAME_LENGTH, name_of
+from shardsmith.core.labels import PARTITIONS
+from shardsmith.pipeline.build import Build
+from shardsmith.store.files import read_json
+from shardsmith.store.meta import FORMAT_VERSION
+from shardsmith.store.vocabulary import Vocabulary
 
 LIBRARIES = ("shardsmith", "snakemake", "transformers", "tokenizers", "gigatoken", "tokie", "pyarrow", "numpy")
 NOTHING_KEPT: dict[str, Any] = {"kept": 0, "documents": {}, "tokens": {}, "tokens_dropped": {}, "document_lengths": {}}
 
 
-def describe(build: Build) -> tuple[dict[str, Any], dict[str, Path]]:
+def describe(build: Build) -> tuple[Any, dict[str, Path]]:
     """The meta file, all but its `files`, and the cached file behind each of its shards."""
     sources, shards, cached = _gather(build)
     total = add_up(sources.values())

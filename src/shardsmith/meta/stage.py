@@ -3,17 +3,17 @@
 import shutil
 from pathlib import Path
 
-from shardsmith.cache import Cache
 from shardsmith.export.folder import discard_stale_exports
-from shardsmith.files import read_json, write_json, write_text, writing
-from shardsmith.locks import lock
-from shardsmith.meta import publication
-from shardsmith.meta.card import CARD_FILE, card
 from shardsmith.meta.description import describe
-from shardsmith.meta.published import META_FILE
-from shardsmith.plan.build import Build
+from shardsmith.pipeline.build import Build
 from shardsmith.report import REPORT_FILE
+from shardsmith.report.card import CARD_FILE, card
 from shardsmith.report.page import render_report
+from shardsmith.store import publisher as publication
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import read_json, write_json, write_text, writing
+from shardsmith.store.locks import lock
+from shardsmith.store.meta import META_FILE
 
 BAD_ROWS_FILE = "bad_rows.jsonl"
 EXAMPLES_FILE = "tokenizer_examples.txt"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from shardsmith.partition.labels import DUPLICATE, LEAK
+from shardsmith.core.labels import DUPLICATE, LEAK
 
 # Equal texts share the last bits of their hash, so the corpus is sorted in independent slices. With 16, the sort takes
 # about 3 bytes of memory for each document of the corpus; each slice costs one more read of the hashes.

@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from shardsmith.partition.labels import TEST, TRAIN, VALID
+from shardsmith.core.labels import TEST, TRAIN, VALID
 
 DRAWS = 2**64
 

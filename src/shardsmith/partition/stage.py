@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from shardsmith.cache import Cache
-from shardsmith.counts import add_up
-from shardsmith.errors import UserError
-from shardsmith.files import read_json, write_json
+from shardsmith.core.counts import add_up
+from shardsmith.core.draws import draws
+from shardsmith.core.errors import UserError
+from shardsmith.core.labels import PARTITIONS
 from shardsmith.partition.copies import label_copies
-from shardsmith.partition.draws import draws
-from shardsmith.partition.labels import PARTITIONS
 from shardsmith.partition.shares import Thresholds
-from shardsmith.split.store import read_hashes, write_array
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import read_hashes, write_array
+from shardsmith.store.files import read_json, write_json
 
 
 @dataclass

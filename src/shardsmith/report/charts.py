@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from math import log2
 from typing import NamedTuple
 
-from shardsmith.counts import Counts
+from shardsmith.core.counts import Counts
 
 MOST_TICKS = 8
 MOST_SPAN_BARS = 24

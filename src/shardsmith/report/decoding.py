@@ -9,7 +9,8 @@ import numpy as np
 import orjson
 from tokenizers import Tokenizer, models
 
-from shardsmith.mask.builder import RowBuilder, Rows
+from shardsmith.core.ragged import Rows
+from shardsmith.rows.builder import RowBuilder
 
 # A character made of tokens of several kinds takes the last of them in this list.
 KINDS = ("text", "special", "unchanged", "masked", "random")

@@ -1,11 +1,12 @@
 """Say what looks wrong in a data set, from its meta file alone. Snakemake itself imports this, so keep it light."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from shardsmith.counts import Counts
+from shardsmith.core.counts import Counts
+from shardsmith.core.wording import counted, percent, printable, share
 from shardsmith.report.rates import masking_rate, mean_span, padding_rate
-from shardsmith.report.wording import counted, percent, printable, share
+from shardsmith.store.meta import Meta
 
 MOST_PADDING = 0.3
 MASKING_TOLERANCE = 0.2  # of the value that was asked for
@@ -62,17 +63,17 @@ LIMITS = (
 # fmt: on
 
 
-def findings(meta: dict[str, Any]) -> list[Finding]:
+def findings(meta: Meta) -> list[Finding]:
     checks = (_idle_sources, _passed_limits, _padding, _masking, _repeated_sources, _short_models)
     return [finding for check in checks for finding in check(meta)]
 
 
-def _idle_sources(meta: dict[str, Any]) -> Iterator[Finding]:
+def _idle_sources(meta: Meta) -> Iterator[Finding]:
     if idle := [name for name, counts in meta["sources"].items() if not counts["kept"]]:
         yield Finding(f"Nothing was kept from {_listed(idle)}.", "Check `path` and `column` under `sources`.")
 
 
-def _passed_limits(meta: dict[str, Any]) -> Iterator[Finding]:
+def _passed_limits(meta: Meta) -> Iterator[Finding]:
     """Each source is judged apart, since a large sound one would hide a small broken one."""
     for limit in LIMITS:
         shares = {name: limit.share_of(counts) for name, counts in meta["sources"].items()}
@@ -85,7 +86,7 @@ def _passed_limits(meta: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(f"{problem}.", limit.cure)
 
 
-def _padding(meta: dict[str, Any]) -> Iterator[Finding]:
+def _padding(meta: Meta) -> Iterator[Finding]:
     objective = meta["config"]["objective"]
     if (rate := padding_rate(meta)) > MOST_PADDING:
         cures = ["Lower `objective.length`"]
@@ -96,7 +97,7 @@ def _padding(meta: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(f"{percent(rate)} of the stored positions are padding.", ", or ".join(cures) + ".")
 
 
-def _masking(meta: dict[str, Any]) -> Iterator[Finding]:
+def _masking(meta: Meta) -> Iterator[Finding]:
     objective, total = meta["config"]["objective"], meta["total"]
     if total["tokens"]["masked"] < ENOUGH_MASKED:
         return
@@ -114,7 +115,7 @@ def _masking(meta: dict[str, Any]) -> Iterator[Finding]:
             yield Finding(f"The mean span has {mean:.2f} tokens, where {asked:g} was asked for.", cure)
 
 
-def _repeated_sources(meta: dict[str, Any]) -> Iterator[Finding]:
+def _repeated_sources(meta: Meta) -> Iterator[Finding]:
     sources = meta["tokenizer"].get("training", {}).get("sources", {})
     repeats = {name: sample["repeats"] for name, sample in sources.items()}
     if repeated := [f"{name} ({times:,.0f} times)" for name, times in repeats.items() if times > MOST_REPEATS]:
@@ -124,7 +125,7 @@ def _repeated_sources(meta: dict[str, Any]) -> Iterator[Finding]:
         )
 
 
-def _short_models(meta: dict[str, Any]) -> Iterator[Finding]:
+def _short_models(meta: Meta) -> Iterator[Finding]:
     train, length = meta["config"]["tokenizer"].get("train"), meta["config"]["objective"]["length"]
     # T5's positions are relative, and a template brings a length of its own.
     if train and train["preset"] != "t5" and not train["model_template"] and (length or 0) > train["max_length"]:

@@ -3,16 +3,17 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from shardsmith.counts import Counts, add_up
-from shardsmith.evaluate.table import COLUMNS
-from shardsmith.partition.labels import PARTITIONS
-from shardsmith.report import charts, rates, wording
+from shardsmith.core import wording
+from shardsmith.core.counts import Counts, add_up
+from shardsmith.core.labels import PARTITIONS
+from shardsmith.report import charts, rates
+from shardsmith.report.comparison import COLUMNS
 from shardsmith.report.findings import findings
 from shardsmith.report.samples import builder_of, draw_samples, legend
+from shardsmith.store.meta import Meta, shards_of
 
 SAMPLE_ROWS = 4
 SAMPLE_TOKENS = 600  # a whole row of T5's
@@ -31,7 +32,7 @@ REASONS = {
 }
 
 
-def render_report(output: Path, meta: dict[str, Any]) -> str:
+def render_report(output: Path, meta: Meta) -> str:
     """The shards and the tokenizer that `meta` names must be in `output` already."""
     builder = builder_of(output, meta)
     objective, total, partitions = builder.objective, meta["total"], _partitions(meta)
@@ -74,11 +75,11 @@ def _largest_first(reasons: Counts) -> Counts:
     return dict(Counter(reasons).most_common())
 
 
-def _partitions(meta: dict[str, Any]) -> dict[str, Counts]:
+def _partitions(meta: Meta) -> dict[str, Counts]:
     def size(path: str) -> Counts:
         return {"shards": 1} | {fact: meta["shards"][path][fact] for fact in ("rows", "tokens", "bytes")}
 
-    return {name: add_up(map(size, meta[name])) for name in PARTITIONS if meta.get(name)}
+    return {name: add_up(map(size, shards_of(meta, name))) for name in PARTITIONS if shards_of(meta, name)}
 
 
 def _environment() -> jinja2.Environment:

@@ -1,9 +1,8 @@
 """Figures that follow from the meta file's counts."""
 
-from typing import Any
-
-from shardsmith.counts import Counts
-from shardsmith.report.wording import share
+from shardsmith.core.counts import Counts
+from shardsmith.core.wording import share
+from shardsmith.store.meta import Meta
 
 
 def masking_rate(counts: Counts, objective: str) -> float:
@@ -16,7 +15,7 @@ def mean_span(counts: Counts) -> float:
     return share(counts["tokens"]["masked"], sum(counts["span_lengths"].values()))
 
 
-def padding_rate(meta: dict[str, Any]) -> float:
+def padding_rate(meta: Meta) -> float:
     """The share of the stored input positions that are padding."""
     padding = meta["total"]["tokens"]["padding"]
     return share(padding, padding + sum(shard["tokens"] for shard in meta["shards"].values()))

@@ -4,14 +4,16 @@ import random
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from shardsmith.config.objective import Objective
-from shardsmith.mask.builder import RowBuilder, Rows, builder_for
-from shardsmith.mask.store import read_shard
+from shardsmith.core.ragged import Rows
+from shardsmith.core.wording import counted
 from shardsmith.report.decoding import DecodedRow, Decoder, decode_row
-from shardsmith.report.wording import counted
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.rows.builder import RowBuilder, builder_for
+from shardsmith.store.meta import Meta, shards_of
+from shardsmith.store.shards import read_shard
+from shardsmith.store.vocabulary import Vocabulary
 
 # What each kind of fragment means under each objective. Plain text needs no legend.
 LEGENDS = {
@@ -33,7 +35,7 @@ class Sample(NamedTuple):
         return f"{self.shard}, row {self.number:,}: {', '.join(sizes)}"
 
 
-def builder_of(output: Path, meta: dict[str, Any]) -> RowBuilder:
+def builder_of(output: Path, meta: Meta) -> RowBuilder:
     return builder_for(Objective(**meta["config"]["objective"]), Vocabulary.load(output / meta["tokenizer"]["path"]))
 
 
@@ -42,7 +44,7 @@ def legend(objective: str) -> dict[str, str]:
 
 
 def draw_samples(
-    output: Path, meta: dict[str, Any], builder: RowBuilder, partition: str, *, count: int, seed: int, most_tokens: int
+    output: Path, meta: Meta, builder: RowBuilder, partition: str, *, count: int, seed: int, most_tokens: int
 ) -> Iterator[Sample]:
     decoder = Decoder(output / meta["tokenizer"]["path"])
     for shard, number in _places(meta, partition, count, random.Random(seed)):
@@ -50,10 +52,10 @@ def draw_samples(
         yield Sample(meta["shards"][shard]["source"], shard, number, row)
 
 
-def _places(meta: dict[str, Any], partition: str, count: int, rng: random.Random) -> Iterator[tuple[str, int]]:
+def _places(meta: Meta, partition: str, count: int, rng: random.Random) -> Iterator[tuple[str, int]]:
     """Distinct rows, from each source in turn so that a small one is seen too."""
     sources: dict[str, dict[str, int]] = {}
-    for path in meta[partition]:
+    for path in shards_of(meta, partition):
         shard = meta["shards"][path]
         sources.setdefault(shard["source"], {})[path] = shard["rows"]
     draws = [_draw(shards, count, rng) for shards in sources.values()]

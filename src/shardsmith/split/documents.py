@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.core.texts import from_arrow
 from shardsmith.split import strings
 from shardsmith.split.readers.input_file import Batch
-from shardsmith.texts import from_arrow
 
 
 @dataclass(frozen=True)

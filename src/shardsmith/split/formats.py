@@ -1,6 +1,6 @@
 """What a file's name says about how to read it."""
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 FORMATS = {
     ".csv": "csv",

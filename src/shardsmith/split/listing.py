@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from shardsmith.config.source import Source
-from shardsmith.errors import UserError
-from shardsmith.files import read_json
+from shardsmith.core.errors import UserError
 from shardsmith.split.stamps import stamp
+from shardsmith.store.files import read_json
 
 # What sits beside the data in a downloaded or exported folder.
 NOT_DATA = re.compile(r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?metadata", re.IGNORECASE)

@@ -10,16 +10,16 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from shardsmith.cache import Cache
-from shardsmith.errors import UserError
-from shardsmith.files import write_json, writing
+from shardsmith.core.errors import UserError
 from shardsmith.split.ahead import ahead
 from shardsmith.split.chunking import cut_chunks
 from shardsmith.split.documents import Documents
 from shardsmith.split.readers import input_files, read_records
 from shardsmith.split.readers.input_file import Batch
 from shardsmith.split.stamps import stamp
-from shardsmith.split.store import files_of, write_chunk
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import files_of, write_chunk
+from shardsmith.store.files import write_json, writing
 
 BUNDLE_BYTES = 8 * 2**20
 

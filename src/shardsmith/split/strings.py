@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from shardsmith.ragged import Ragged
-from shardsmith.texts import from_arrow, from_bytes, to_arrow, to_bytes
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import from_arrow, from_bytes, to_arrow, to_bytes
 
 
 def column_of(cells: Sequence[bytes]) -> pa.Array:

@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from shardsmith.config.source import Source
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split.formats import compression_of, format_of
 from shardsmith.split.listing import list_files
 

@@ -10,7 +10,7 @@ import tokenizers
 from transformers import BertTokenizer, TokenizersBackend
 
 from shardsmith.config.tokenizer import Role, Tokenizer
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.tokenizer.origin import FILE_SUFFIXES
 
 # The likeliest spelling comes first.

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tokenizers
 
+from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.tokenizer.byte_level import BYTE_OF
-from shardsmith.tokenizer.vocabulary import Vocabulary
 
 SENTENCE_END = re.compile(r"""[)\]"'”’»」』）]*[.!?…。！？｡؟۔।॥።։]+[)\]"'”’»」』）]*""")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")

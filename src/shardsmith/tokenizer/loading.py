@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from shardsmith.config.tokenizer import Tokenizer
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.tokenizer.origin import local_path
 
 HUB_CURE = (

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from shardsmith.config.tokenizer import Tokenizer
-from shardsmith.errors import UserError
-from shardsmith.fingerprints import checksum, name_of
+from shardsmith.core.errors import UserError
+from shardsmith.core.fingerprints import checksum, name_of
 
 HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 FILE_SUFFIXES = (".json", ".txt", ".model", ".spm")

@@ -5,8 +5,8 @@ from typing import Any
 
 import orjson
 
-from shardsmith.errors import UserError
-from shardsmith.files import read_json, write_json
+from shardsmith.core.errors import UserError
+from shardsmith.store.files import read_json, write_json
 from shardsmith.tokenizer.description import describe
 
 # What `transformers` notes of where a tokenizer came from, and of the padding and truncation stored in it.

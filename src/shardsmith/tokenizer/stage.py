@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from shardsmith.cache import Cache
 from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.core.fingerprints import checksum, name_of
 from shardsmith.encode.encoder import Encoder
-from shardsmith.files import write_json, write_text, writing
-from shardsmith.fingerprints import checksum, name_of
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import write_json, write_text, writing
 from shardsmith.tokenizer.loading import hub_commit, load_tokenizer
 from shardsmith.tokenizer.saving import save_tokenizer
 

@@ -1,20 +1,20 @@
 """Check that the meta file's counts add up, and that they describe the rows that were found."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from shardsmith.counts import Counts, add_up
-from shardsmith.fingerprints import name_of
-from shardsmith.partition.labels import PARTITIONS
+from shardsmith.core.counts import Counts, add_up
+from shardsmith.core.fingerprints import name_of
+from shardsmith.core.labels import PARTITIONS
+from shardsmith.store.meta import Meta, shards_of, size_of
 
 
-def check_accounts(meta: dict[str, Any]) -> Iterator[str]:
-    paths = {name: meta.get(name, []) for name in PARTITIONS}
+def check_accounts(meta: Meta) -> Iterator[str]:
+    paths = {name: shards_of(meta, name) for name in PARTITIONS}
     for name in PARTITIONS:
         shards = {path: shard for path, shard in meta["shards"].items() if shard["partition"] == name}
         for path in sorted(shards.keys() ^ set(paths[name])):
             yield f"`{name}` and `shards` disagree about {path}"
-        size, rows = meta.get(f"{name}_size", 0), sum(shard["rows"] for shard in shards.values())
+        size, rows = size_of(meta, name), sum(shard["rows"] for shard in shards.values())
         if size != rows:
             yield f"{name}_size is {size:,}, but the rows of its shards add up to {rows:,}"
     if meta["content"] != name_of([paths, meta["tokenizer"]["hash"]]):
@@ -38,7 +38,7 @@ def _unbalanced(counts: Counts) -> Iterator[str]:
             yield f"{whole:,} {whole_name}, but {parts:,} {parts_name}"
 
 
-def compare_tallies(meta: dict[str, Any], found: dict[str, Counts]) -> Iterator[str]:
+def compare_tallies(meta: Meta, found: dict[str, Counts]) -> Iterator[str]:
     """`found` has the tally of each sound shard. A source with another kind of shard cannot be compared."""
     paths: dict[str, list[str]] = {name: [] for name in meta["sources"]}
     for path, shard in meta["shards"].items():

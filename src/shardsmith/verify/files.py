@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from shardsmith.fingerprints import checksum, name_of
-from shardsmith.partition.labels import PARTITIONS
+from shardsmith.core.fingerprints import checksum, name_of
+from shardsmith.core.labels import PARTITIONS
+from shardsmith.store.meta import Meta
 from shardsmith.verify import MOVE_AWAY, REPUBLISH, RERUN, Fault
 
 
-def check_listing(output: Path, meta: dict[str, Any]) -> Iterator[Fault]:
+def check_listing(output: Path, meta: Meta) -> Iterator[Fault]:
     for file in dict.fromkeys([*meta["shards"], *meta["files"]]):
         if not (output / file).is_file():
             yield Fault(file, "is missing", RERUN)
@@ -18,7 +18,7 @@ def check_listing(output: Path, meta: dict[str, Any]) -> Iterator[Fault]:
         yield Fault(file, "is a stray shard, which the meta file does not list", MOVE_AWAY)
 
 
-def check_tokenizer(output: Path, meta: dict[str, Any]) -> tuple[Path | None, list[Fault]]:
+def check_tokenizer(output: Path, meta: Meta) -> tuple[Path | None, list[Fault]]:
     """A sound copy of the tokenizer, if one of the two is, and the files that have changed."""
     by_content = meta["tokenizer"]["path"]
     names = [file.removeprefix(f"{by_content}/") for file in meta["files"] if file.startswith(f"{by_content}/")]

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from shardsmith.config.objective import Objective
-from shardsmith.counts import Counts
-from shardsmith.mask.builder import builder_for
-from shardsmith.meta.published import META_FILE
-from shardsmith.tokenizer.vocabulary import Vocabulary
+from shardsmith.core.counts import Counts
+from shardsmith.rows.builder import builder_for
+from shardsmith.store.meta import META_FILE, Meta
+from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.verify import REBUILD, REPUBLISH, Fault
 from shardsmith.verify.accounts import check_accounts, compare_tallies
 from shardsmith.verify.files import check_listing, check_tokenizer
@@ -20,7 +20,7 @@ from shardsmith.verify.structure import Structure
 MOST_THREADS = 8  # more would wait on the disk, or on each other
 
 
-def find_faults(output: Path, meta: dict[str, Any]) -> list[Fault]:
+def find_faults(output: Path, meta: Meta) -> list[Fault]:
     problems = list(check_accounts(meta))
     tokenizer, tokenizer_faults = check_tokenizer(output, meta)
     structure = _structure(meta["config"], Vocabulary.load(tokenizer)) if tokenizer else None

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from shardsmith.counts import Counts, add_up
-from shardsmith.fingerprints import checksum
-from shardsmith.mask.builder import Rows
-from shardsmith.ragged import Ragged
+from shardsmith.core.counts import Counts, add_up
+from shardsmith.core.fingerprints import checksum
+from shardsmith.core.ragged import Ragged, Rows
+from shardsmith.store.meta import ShardFacts
 from shardsmith.verify.structure import Structure
 
 
-def check_bytes(path: Path, stated: dict[str, Any]) -> None:
+def check_bytes(path: Path, stated: ShardFacts) -> None:
     """Like `check_rows`, raises `ValueError` with the first thing that is wrong."""
     if (size := path.stat().st_size) != stated["bytes"]:
         raise ValueError(f"has {size:,} bytes, not {stated['bytes']:,}, so its checksum cannot match")
@@ -21,7 +20,7 @@ def check_bytes(path: Path, stated: dict[str, Any]) -> None:
         raise ValueError("does not match its checksum")
 
 
-def check_rows(path: Path, stated: dict[str, Any], structure: Structure) -> Counts:
+def check_rows(path: Path, stated: ShardFacts, structure: Structure) -> Counts:
     """Returns what the rows add to the counts of their source."""
     size = {"rows": 0, "tokens": 0}
     tally: Counts = {}
@@ -31,9 +30,9 @@ def check_rows(path: Path, stated: dict[str, Any], structure: Structure) -> Coun
         size = add_up([size, {"rows": len(rows["input_ids"]), "tokens": real}])
         padding = {"tokens": {"padding": len(rows["input_ids"].values) - real}}
         tally = add_up([tally, padding, structure.builder.tally(unpadded)])
-    for name, count in size.items():
-        if count != stated[name]:
-            raise ValueError(f"has {count:,} {name}, but the meta file says {stated[name]:,}")
+    for name, expected in (("rows", stated["rows"]), ("tokens", stated["tokens"])):
+        if size[name] != expected:
+            raise ValueError(f"has {size[name]:,} {name}, but the meta file says {expected:,}")
     return tally
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from shardsmith.mask.builder import Restored, RowBuilder, Rows
-from shardsmith.mask.id_set import IdSet
-from shardsmith.mask.packing import one_to_a_row
-from shardsmith.mask.padding import IGNORE
-from shardsmith.mask.pieces import Pieces
-from shardsmith.mask.store import to_record_batch
-from shardsmith.ragged import Ragged, ranges
+from shardsmith.core.id_set import IdSet
+from shardsmith.core.ragged import Ragged, Rows, ranges
+from shardsmith.rows.builder import Restored, RowBuilder
+from shardsmith.rows.packing import one_to_a_row
+from shardsmith.rows.padding import IGNORE
+from shardsmith.rows.pieces import Pieces
+from shardsmith.store.shards import to_record_batch
 
 
 class BadRow(ValueError):

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import Protocol
 
+from shardsmith.core.ragged import Ragged
 from shardsmith.encode.pipeline import Pipeline, Step
 from shardsmith.encode.reference import Reference
-from shardsmith.ragged import Ragged
 
 MODULES = {"BPE": "bpe", "WordPiece": "wordpiece", "Unigram": "unigram"}
 

@@ -9,11 +9,11 @@ from itertools import count
 import gigatoken
 import numpy as np
 
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import from_arrow, from_strings, to_arrow, to_bytes, to_strings
 from shardsmith.encode.engines import Unsupported, require
 from shardsmith.encode.pipeline import Pipeline, Step, kinds
 from shardsmith.encode.reference import Reference
-from shardsmith.ragged import Ragged
-from shardsmith.texts import from_arrow, from_strings, to_arrow, to_bytes, to_strings
 from shardsmith.tokenizer.byte_level import BYTE_OF
 
 # The batch call imports `awkward`, which takes as long as this many single calls.

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import tokie
 
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import to_strings
 from shardsmith.encode.engines import Unsupported
 from shardsmith.encode.pipeline import Pipeline, Step, kinds
 from shardsmith.encode.reference import Reference
-from shardsmith.ragged import Ragged
-from shardsmith.texts import to_strings
 
 KEEP_ASCII = {"NFC", "NFD", "NFKC", "NFKD", "StripAccents"}
 

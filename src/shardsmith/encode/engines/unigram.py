@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import batches, cut, distinct, rejoin
 from shardsmith.encode.engines import require
 from shardsmith.encode.engines.tokie_engine import KEEP_ASCII, Tokie, normalizer
 from shardsmith.encode.pipeline import HIDDEN, Pipeline, kinds
 from shardsmith.encode.reference import Reference
-from shardsmith.errors import UserError
-from shardsmith.ragged import Ragged
-from shardsmith.texts import batches, cut, distinct, rejoin
 
 SPACE = "▁"
 METASPACE = {"type": "Metaspace", "replacement": SPACE, "prepend_scheme": "always", "split": True}

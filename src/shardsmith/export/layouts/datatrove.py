@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shardsmith.config.export import Export
 from shardsmith.export.data_set import DataSet
-from shardsmith.files import write_text
+from shardsmith.store.files import write_text
 
 
 def write(data: DataSet, export: Export, folder: Path) -> None:

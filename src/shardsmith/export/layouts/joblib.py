@@ -8,10 +8,10 @@ from typing import Any
 import joblib
 
 from shardsmith.config.export import Export
+from shardsmith.core.ragged import Rows
 from shardsmith.export.data_set import DataSet
 from shardsmith.export.int_lists import int_lists
-from shardsmith.files import write_json
-from shardsmith.mask.builder import Rows
+from shardsmith.store.files import write_json
 
 
 def write(data: DataSet, export: Export, folder: Path) -> None:

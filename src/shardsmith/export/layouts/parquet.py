@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from shardsmith.config.export import Export
 from shardsmith.export.blocks import by_bytes, divide, join
 from shardsmith.export.data_set import DataSet
-from shardsmith.mask.store import to_record_batch
+from shardsmith.store.shards import to_record_batch
 
 ROW_GROUP_BYTES = 2**23  # a reader holds a row group in memory
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from shardsmith.config.export import Export
+from shardsmith.core.ragged import Rows
 from shardsmith.export.blocks import by_rows, divide
 from shardsmith.export.data_set import DataSet
-from shardsmith.mask.builder import Rows
 
 COLUMNS = ("input_ids", "token_type_ids", "attention_mask", "labels")
 NAMES = {"train": "train", "valid": "val", "test": "test"}

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split.formats import format_of
 from shardsmith.split.readers.input_file import Batch, InputFile, Skip
 

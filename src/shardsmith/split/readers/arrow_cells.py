@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardsmith.core.texts import from_arrow, to_bytes
 from shardsmith.split import strings
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.input_file import Batch, InputFile
-from shardsmith.texts import from_arrow, to_bytes
 
 TEXT_TYPES = {
     *(pa.string(), pa.large_string(), pa.string_view()),

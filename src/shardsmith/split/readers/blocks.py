@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split.formats import compression_of
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.input_file import InputFile

@@ -7,11 +7,11 @@ short stretches between quoted fields have to be searched for delimiters.
 
 import numpy as np
 
-from shardsmith.ragged import Ragged
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import to_arrow
 from shardsmith.split import strings
 from shardsmith.split.readers.csv_record import Dialect
 from shardsmith.split.readers.input_file import Batch
-from shardsmith.texts import to_arrow
 
 CR, LF = b"\r\n"
 

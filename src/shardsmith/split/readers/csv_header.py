@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split import strings
 from shardsmith.split.readers.blocks import HEAD_BYTES, Blocks
 from shardsmith.split.readers.csv_record import BadQuote, Dialect, Unfinished

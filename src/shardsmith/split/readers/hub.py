@@ -6,7 +6,7 @@ from functools import partial
 import datasets
 import pyarrow as pa
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.split.listing import choose_split
 from shardsmith.split.readers.arrow_cells import ArrowCells
 from shardsmith.split.readers.input_file import Batch, InputFile

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 
 # Some records: for each of `InputFile.wanted`, a `large_string` array of valid UTF-8 in which a null is "".
 Batch = list[pa.Array]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
+from shardsmith.core.texts import to_arrow, to_bytes
 from shardsmith.split import strings
 from shardsmith.split.readers.blocks import Blocks, open_blocks
 from shardsmith.split.readers.input_file import Batch, InputFile
-from shardsmith.texts import to_arrow, to_bytes
 
 BLANK_LINES = re.compile(rb"\n(?:[ \t\r]*\n)+")
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
-from shardsmith.cache import Cache
 from shardsmith.config.training import DISTINCT_WORDS_MB, Training
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
+from shardsmith.store.cache import Cache
 from shardsmith.tokenizer.training.learners import Layout
 from shardsmith.tokenizer.training.presets import PRESETS
 from shardsmith.tokenizer.training.sample import Portion, draw_sample

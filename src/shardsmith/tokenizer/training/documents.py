@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardsmith.cache import Cache
-from shardsmith.partition.draws import draws
-from shardsmith.split.store import read_hashes, read_text
+from shardsmith.core.draws import draws
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import read_hashes, read_text
 
 # All that is known of a document without reading it. `chunk` and `position` say where it is in its source.
 DOCUMENT = np.dtype(

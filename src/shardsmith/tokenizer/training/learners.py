@@ -12,7 +12,7 @@ from typing import Any
 import sentencepiece
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.tokenizer.training.words import Words
 
 # Known even where the sample lacks them. Not capitals, since an uncased vocabulary has no use for them.

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import CONFIG_MAPPING, AutoConfig
 
 from shardsmith.config.training import Training
-from shardsmith.errors import UserError
+from shardsmith.core.errors import UserError
 from shardsmith.tokenizer.training.presets import PRESETS
 
 # Models that number positions from the pad id plus one, and so need a longer table than their rows.

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.cache import Cache
 from shardsmith.config.training import Training
-from shardsmith.errors import UserError
-from shardsmith.files import read_json
-from shardsmith.mixing import shares
-from shardsmith.partition.labels import TEST, TRAIN, VALID
+from shardsmith.core.errors import UserError
+from shardsmith.core.labels import TEST, TRAIN, VALID
+from shardsmith.core.mixing import shares
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import read_json
 from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws, stored_sources
 from shardsmith.tokenizer.training.words import Texts
 

@@ -13,8 +13,8 @@ import xxhash
 from gigatoken.gigatoken_rs import pretokenized_counts
 from tokenizers import Tokenizer
 
-from shardsmith.ragged import Ragged
-from shardsmith.texts import from_arrow, to_arrow
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import from_arrow, to_arrow
 from shardsmith.tokenizer.byte_level import BYTE_OF
 
 Texts = Iterable[tuple[pa.LargeStringArray, int]]  # with how many times each counts

@@ -1,0 +1,29 @@
+"""The few lines that end a run."""
+
+from pathlib import Path
+
+from shardsmith.core.labels import PARTITIONS
+from shardsmith.core.wording import printable
+from shardsmith.report import REPORT_FILE
+from shardsmith.report.findings import findings
+from shardsmith.store.meta import Meta, shards_of, size_of
+
+
+def summary(meta: Meta, output: Path) -> str:
+    total = meta["total"]
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in total["dropped"].items())
+    truncated = total["tokens_dropped"].get("truncated")
+    lines = {
+        "records": f"{total['read']:,} read, {total['kept']:,} kept",
+        "dropped": dropped or "none",
+        "tokens": f"{total['tokens']['kept']:,} kept" + (f", {truncated:,} truncated" if truncated else ""),
+    }
+    for name in PARTITIONS:
+        if shards := len(shards_of(meta, name)):
+            rows = size_of(meta, name)
+            lines[name] = f"{rows:,} row{'s' * (rows > 1)} in {shards:,} shard{'s' * (shards > 1)}"
+    lines["output"] = str(output)
+    lines["report"] = str(output / REPORT_FILE)
+    facts = [f"{name:<8} {text}" for name, text in lines.items()]
+    warnings = [f"warning  {problem} {cure}" for problem, cure in findings(meta)]
+    return "\n".join(map(printable, [*facts, *meta["notes"], *warnings]))

@@ -1,0 +1,82 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from support.masking import TOY, UNK, random_documents
+
+from shardsmith.config.objective import Objective
+from shardsmith.core.fingerprints import checksum
+from shardsmith.core.labels import DUPLICATE, LEAK, TEST, TRAIN, VALID
+from shardsmith.core.ragged import Ragged
+from shardsmith.rows import stage
+from shardsmith.store.cache import Cache
+from shardsmith.store.files import read_json
+from shardsmith.store.ids import write_ids
+from shardsmith.store.shards import read_shard
+
+
+def run(folder, documents, labels, seed=0, **objective):
+    """The job's manifest, and its shards by partition."""
+    cache = Cache(folder)
+    TOY.save(cache.tokenizer("toy"))
+    write_ids(cache.ids("ids", "chunk"), Ragged.from_lists(documents, TOY.id_type), {"tokenizers": len(documents)})
+    cache.labels("labels").parent.mkdir()
+    np.save(cache.labels("labels"), np.array(labels, np.uint8))
+    key = cache.freeze(
+        "mask", tokenize="ids", tokenizer="toy", objective=Objective(**objective).model_dump(), seed=seed
+    )
+    stage.run(cache, 1, key, "chunk", "labels")
+    manifest = read_json(cache.mask_manifest(key, "chunk", "labels"))
+    assert sorted(manifest["files"]) == sorted(cache.relative(*folder.rglob("*.arrow")))
+    return manifest, {name: cache.shard(key, "chunk", "labels", name) for name in manifest["shards"]}
+
+
+def test_every_document_and_token_is_counted_once(tmp_path):
+    cases = [
+        ([7] * 9 + [UNK], TRAIN),
+        ([7, 8], VALID),
+        ([7, 8], DUPLICATE),
+        ([7, 8, 9], LEAK),
+        ([], TRAIN),
+        ([UNK], TEST),
+        ([7, UNK], TRAIN),
+        ([7] * 11, TRAIN),
+    ]
+    filters = {"min_tokens": 2, "max_unknown": 0.1, "length": 12, "overflow": "drop"}
+    manifest, shards = run(tmp_path, *zip(*cases, strict=True), name="tokens", pad=True, **filters)
+    assert list(shards) == ["train", "valid"]
+    assert manifest["counts"] == {
+        "kept": 2,
+        "dropped": {"duplicate": 1, "leak": 1, "no_tokens": 1, "min_tokens": 1, "max_unknown": 1, "overflow": 1},
+        "documents": {"train": 1, "valid": 1},
+        "tokens": {"read": 31, "kept": 12, "unknown": 1, "masked": 0, "padding": 8},
+        "tokens_dropped": {"duplicate": 2, "leak": 3, "min_tokens": 1, "max_unknown": 2, "overflow": 11},
+        "document_lengths": {"2": 1, "10": 1},
+        "span_lengths": {},
+        "engines": {"tokenizers": 8},
+    }
+
+
+def test_lengths_fall_in_four_bins_to_a_doubling(tmp_path):
+    manifest, _ = run(tmp_path, random_documents(range(7, 33)), [TRAIN] * 26, name="tokens")
+    bins = {"7": 1, "8": 2, "10": 2, "12": 2, "14": 2, "16": 4, "20": 4, "24": 4, "28": 4, "32": 1}
+    assert manifest["counts"]["document_lengths"] == bins
+
+
+@pytest.mark.parametrize("name", ["tokens", "causal", "mlm", "span"])
+def test_a_shard_is_several_batches_of_plain_lists_and_matches_its_manifest(tmp_path, name):
+    manifest, shards = run(tmp_path, random_documents([300] * 2000), [TRAIN] * 2000, name=name)
+    path, facts = shards["train"], manifest["shards"]["train"]
+    table, batches = pa.ipc.open_stream(path).read_all(), list(read_shard(path))
+    assert len(batches) > 1
+    assert all(pa.types.is_list(field.type) for field in table.schema)
+    assert table.schema.field("input_ids").type.value_type == pa.uint16()
+    assert [row for batch in batches for row in batch["input_ids"].tolist()] == table["input_ids"].to_pylist()
+    assert (facts["rows"], facts["bytes"], facts["checksum"]) == (len(table), path.stat().st_size, checksum(path))
+
+
+def test_bytes_follow_from_the_seed_and_not_from_other_partitions(tmp_path):
+    def train_bytes(folder, other, seed):
+        _, shards = run(tmp_path / folder, random_documents([50] * 40), [TRAIN, other] * 20, seed, name="mlm")
+        return shards["train"].read_bytes()
+
+    assert train_bytes("a", VALID, seed=0) == train_bytes("b", DUPLICATE, seed=0) != train_bytes("c", VALID, seed=1)
