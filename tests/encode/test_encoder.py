@@ -35,6 +35,7 @@ TEXTS = ["", "One text.", "", "", " Another, café\n", "\x7f", ""]
     "container",
     [
         list,
+        from_strings,
         lambda texts: pa.array(texts, pa.string()),
         lambda texts: pa.array(["before", *texts, "after"], pa.large_string())[1:-1],
         lambda texts: pa.chunked_array([texts[:2], [], texts[2:]], pa.string()),

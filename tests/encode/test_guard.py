@@ -50,6 +50,7 @@ def test_the_audit_redoes_everything_after_a_fault_that_no_probe_shows(name, mis
     texts = [f"Citizens, {paragraph}" for paragraph in paragraphs()[:50]]
     assert encoder.encode(texts).tolist() == expected_ids(saved(name)[0], texts)
     assert encoder.documents == {"tokenizers": 50}
+    assert encoder.audit_failed
     assert "differs" in caplog.text
 
 

@@ -56,3 +56,10 @@ def test_merges_cannot_build_a_special_token_and_a_special_character_is_not_lost
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     save_tokenizer(TokenizersBackend(tokenizer_object=backend, eos_token="END", pad_token="!"), tmp_path)
     assert Encoder(tmp_path).encode(["END !"]).tolist() == [[3, 2, 5]]
+
+
+@pytest.mark.parametrize("parse_special_tokens", [False, True])
+@pytest.mark.parametrize(("name", "token"), [(GPT2, "<|endoftext|>"), (BERT, "[SEP]"), (T5, "<extra_id_7>")])
+def test_documents_that_spell_a_special_token_are_counted(name, token, parse_special_tokens):
+    texts = ["", token, f"a {token} b {token}", "plain", token[:3], token[3:], f"é{token}"]
+    assert encoder_of(name, parse_special_tokens=parse_special_tokens).spelling_special(texts) == 3

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,7 @@ import pyarrow as pa
 import xxhash
 
 from shardsmith.core.ragged import Ragged
-from shardsmith.core.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin
+from shardsmith.core.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin, to_arrow
 from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, into_passages, into_words
 from shardsmith.encode.engines import Unsupported, load_engine
 from shardsmith.encode.guard import Guard, differences
@@ -25,6 +26,8 @@ MOST_THREADS = 4  # each holds a batch in memory
 AUDIT_SHARE = 0.002
 LEAST_AUDITED = 4  # passages
 LONGEST_AUDITED = 4 * PASSAGE_BYTES
+
+Texts = Ragged | pa.Array | pa.ChunkedArray | list[str]  # a Ragged holds UTF-8 bytes
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ class Encoder:
         self.vocabulary = Vocabulary.load(Path(tokenizer_folder))
         self.documents: Counter[str] = Counter()
         stored = Pipeline.load(Path(tokenizer_folder))
+        self._spellings = [token["content"] for token in stored.added_tokens if token["id"] in self.vocabulary.special]
         pipeline = stored if parse_special_tokens else stored.hiding(set(self.vocabulary.special))
         self._reference = Reference(pipeline)
         self._cuts = allowed_cuts(pipeline)
@@ -48,6 +52,7 @@ class Encoder:
         self._by_word = engine == "auto" and self._cuts is Cuts.AT_WHITESPACE
         self._guard: Guard | None = None
         self.refusal: str | None = None  # why no fast engine took this tokenizer
+        self.audit_failed = False  # once true, ids from earlier calls are in doubt too
         if engine == "auto":
             try:
                 self._guard = self._admit(pipeline)
@@ -62,7 +67,7 @@ class Encoder:
     def engine(self) -> str:
         return self._guard.engine.name if self._guard else Reference.name
 
-    def encode(self, texts: pa.Array | pa.ChunkedArray | list[str]) -> Ragged:
+    def encode(self, texts: Texts) -> Ragged:
         """A row of ids for each text, with no special tokens added."""
         documents = _as_bytes(texts)
         passages = into_passages(documents, self._cuts)
@@ -70,10 +75,20 @@ class Encoder:
         if (self._guard or self._by_word) and not self._passes_audit(passages, ids):
             log.warning("%s differs from %s on a sample, so the latter takes over", self.engine, Reference.name)
             self._guard, self._by_word = None, False
+            self.audit_failed = True
             ids, routed = self._encode_passages(passages)
         slow = int(any_part(documents, passages, routed).sum())
         self.documents += Counter({Reference.name: slow}) + Counter({self.engine: len(documents) - slow})
         return rejoin(documents, passages, ids)
+
+    def spelling_special(self, texts: Texts) -> int:
+        """How many of the texts spell a special token."""
+        import pyarrow.compute as pc
+
+        if not self._spellings:
+            return 0
+        pattern = "|".join(map(re.escape, self._spellings))
+        return pc.match_substring_regex(to_arrow(_as_bytes(texts)), pattern).true_count
 
     def _encode_passages(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
         """The ids, and which passages a fast engine left to the reference, wholly or in part."""
@@ -131,7 +146,9 @@ class Encoder:
         return not differences(Ragged.concatenate(found), self._reference.encode(sample)).any()
 
 
-def _as_bytes(texts: pa.Array | pa.ChunkedArray | list[str]) -> Ragged:
+def _as_bytes(texts: Texts) -> Ragged:
+    if isinstance(texts, Ragged):
+        return texts
     if isinstance(texts, pa.ChunkedArray):
         return Ragged.concatenate([from_arrow(array) for array in texts.chunks if len(array)] or [from_strings([])])
     return from_arrow(texts) if isinstance(texts, pa.Array) else from_strings(texts)
