@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from shardsmith.config.objective import Objective
 from shardsmith.config.section import Section
 
-
 STREAMING_MB = 800  # what a job needs when it holds no file in memory
 BYTES_PER_HELD_TOKEN = 20
 
