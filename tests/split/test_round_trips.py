@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.splitting import COMPRESSORS, csv_bytes, file_bytes, split
 
-from shardsmith.core.texts import to_bytes
+from shardsmith.core.texts import to_arrow, to_bytes
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.csv_block import parse_block
 from shardsmith.split.readers.csv_record import Dialect
@@ -98,7 +98,8 @@ noise = st.lists(st.sampled_from(['"', '"', ",", ",", "\n", "\n", "\r\n", "a", '
 def test_the_fast_path_declines_or_agrees_with_the_careful_one(content, width, for_a):
     block, dialect = content.replace("a", for_a or "a").encode(), Dialect(b",", b'"', b"\n")
     if parsed := parse_block(block, dialect, width, list(range(width))):
-        batch, used = parsed
+        columns, _, used = parsed
+        batch = [to_arrow(cells.texts) for cells in columns]
         records, start = [], 0
         while start < used:
             fields, start = dialect.parse(block, start, is_last=False)

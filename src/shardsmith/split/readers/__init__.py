@@ -1,41 +1,38 @@
-"""One reader for each format. A reader is a module whose `read(file)` yields batches of records."""
+"""One reader for each format. A reader is a module whose `read(file)` yields `Records`.
 
-import lzma
+Planning imports `settings` from this package at every start, so the readers are imported only once a file is read.
+"""
+
+from __future__ import annotations
+
 from collections.abc import Generator, Iterator
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
+from shardsmith.split.readers.settings import CellColumn, Reading, Span
 
-from shardsmith.core.errors import UserError
-from shardsmith.split.formats import format_of
-from shardsmith.split.readers.input_file import Batch, InputFile, Skip
-
-# Named, not imported, so that a job loads only the libraries of its own format.
-READERS = {
-    "csv": "delimited",
-    "tsv": "delimited",
-    "text": "plain",
-    "jsonl": "json_lines",
-    "json": "json_array",
-    "parquet": "parquet",
-    "arrow": "arrow",
-    "hub": "hub",
-}
+if TYPE_CHECKING:
+    from shardsmith.split.readers.files import FileRecords
+    from shardsmith.split.readers.input_file import Batch, Skip
 
 
-def input_files(task: dict[str, Any], skip: Skip) -> Iterator[InputFile]:
-    """What a task reads. Under `bad_rows: skip`, `skip` hears of each bad record."""
+def read_file(path: str, reading: Reading, skip: Skip, span: Span | None = None) -> FileRecords:
+    """The records of a file, or of a span of it. Under `bad_rows: skip`, `skip` hears of each bad record."""
+    from shardsmith.split.readers.files import FileRecords
+
+    return FileRecords(path, reading, skip, span)
+
+
+def input_files(task: dict[str, Any], skip: Skip) -> Iterator[FileRecords]:
+    settings = dict(task["reader"])
+    columns, group_by = settings.pop("columns"), settings.pop("group_by")
+    cells = () if group_by is None else (CellColumn(group_by, "partition.group_by"),)
+    reading = Reading(tuple(columns), cells, bad_rows=task["bad_rows"], **settings)
     for path in [task["hub"]] if "hub" in task else [file["path"] for file in task["files"]]:
-        settings = {**task["reader"], "format": task["reader"]["format"] or format_of(path)}
-        yield InputFile(path, skip if task["bad_rows"] == "skip" else None, **settings)
+        yield read_file(path, reading, skip)
 
 
-def read_records(file: InputFile) -> Generator[Batch, None, None]:
-    try:
-        yield from import_module(f"{__name__}.{READERS[file.format]}").read(file)
-    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
-        raise UserError(
-            f"{file.path} cannot be read as {file.format}: {str(error).strip().rstrip('.')}. "
-            "If it is cut short or damaged, copy it again; if it is another kind of file, set `format`."
-        ) from None
+def read_records(file: FileRecords) -> Generator[Batch, None, None]:
+    from shardsmith.core.texts import to_arrow
+
+    for records in file:
+        yield [*records.texts, *(to_arrow(cells.texts) for cells in records.cells)]

@@ -2,19 +2,17 @@
 
 import mmap
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
 from shardsmith.split.readers.arrow_cells import ArrowCells
-from shardsmith.split.readers.input_file import Batch, InputFile
+from shardsmith.split.readers.input_file import InputFile, Records
 
 
-def read(file: InputFile) -> Iterator[Batch]:
-    with Path(file.path).open("rb") as stream:
-        if not stream.peek(1):
-            return
-        mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+def read(file: InputFile) -> Iterator[Records]:
+    if not file.stream.read(1):
+        return
+    mapped = mmap.mmap(file.stream.fileno(), 0, access=mmap.ACCESS_READ)
     options = pa.ipc.IpcReadOptions(use_threads=False)
     if mapped[:6] == b"ARROW1":
         reader = pa.ipc.open_file(pa.py_buffer(mapped), options=options)

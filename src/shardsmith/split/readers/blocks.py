@@ -59,6 +59,11 @@ class Blocks:
         self.line += int(np.count_nonzero(consumed == self.newline[0]))
         self._start += count
 
+    def lines_at(self, starts: np.ndarray) -> np.ndarray:
+        """The lines that hold these bytes of the block, which are in order."""
+        data = np.frombuffer(self._buffer, np.uint8, starts[-1] if len(starts) else 0, self._start)
+        return self.line + np.searchsorted(np.flatnonzero(data == self.newline[0]), starts)
+
     def peek(self, size: int) -> bytes:
         """The next `size` bytes. If the file has fewer, `is_last` becomes true."""
         while (missing := self._start + size - len(self._buffer)) > 0 and (more := self._read(missing)):
@@ -69,18 +74,18 @@ class Blocks:
 
 @contextmanager
 def open_blocks(file: InputFile) -> Iterator[Blocks]:
-    with open_bytes(file.path) as stream:
-        if file.encoding == "utf-8":
+    with open_bytes(file.name) as stream:
+        if file.reading.encoding == "utf-8":
             blocks = Blocks(file, stream.read)
             if WIDE_TEXT.match(blocks.head):
-                raise UserError(f"{file.path} is not UTF-8. Set `encoding` (such as utf-16 or utf-16-le).")
+                raise UserError(f"{file.name} is not UTF-8. Set `encoding` (such as utf-16 or utf-16-le).")
             yield blocks
             return
-        text = io.TextIOWrapper(stream, file.encoding, newline="")
+        text = io.TextIOWrapper(stream, file.reading.encoding, newline="")
         try:
             yield Blocks(file, lambda size: text.read(size).encode())
         except UnicodeError as error:
-            raise UserError(f"{file.path} is not {file.encoding} ({error}). Set `encoding`.") from None
+            raise UserError(f"{file.name} is not {file.reading.encoding} ({error}). Set `encoding`.") from None
 
 
 def open_bytes(path: str) -> IO[bytes]:

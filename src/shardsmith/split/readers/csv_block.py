@@ -7,17 +7,18 @@ short stretches between quoted fields have to be searched for delimiters.
 
 import numpy as np
 
+from shardsmith.core.cells import Cells
 from shardsmith.core.ragged import Ragged
-from shardsmith.core.texts import to_arrow
 from shardsmith.split import strings
 from shardsmith.split.readers.csv_record import Dialect
-from shardsmith.split.readers.input_file import Batch
 
 CR, LF = b"\r\n"
 
 
-def parse_block(block: bytes, dialect: Dialect, width: int, positions: list[int]) -> tuple[Batch, int] | None:
-    """The wanted columns of the whole records in the block, and how many bytes they take."""
+def parse_block(
+    block: bytes, dialect: Dialect, width: int, positions: list[int | None]
+) -> tuple[list[Cells], np.ndarray, int] | None:
+    """The wanted columns of the whole records in the block, where each starts, and how many bytes they take."""
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == dialect.quote[0]) if dialect.quote else np.empty(0, np.int64)
     stops = _field_stops(data, quotes, dialect)
@@ -38,8 +39,13 @@ def parse_block(block: bytes, dialect: Dialect, width: int, positions: list[int]
         if (widths[widths != width] > 1).any() or (stops[irregular] > starts[irregular]).any():
             return None
         starts, stops = np.delete(starts, irregular), np.delete(stops, irregular)  # blank lines
-    columns = [_cells(data, quotes, starts[position::width], stops[position::width]) for position in positions]
-    return [to_arrow(column) for column in columns], used
+    columns = [
+        Cells.nulls(len(starts) // width)
+        if position is None
+        else Cells.of_fields(_cells(data, quotes, starts[position::width], stops[position::width]))
+        for position in positions
+    ]
+    return columns, starts[::width], used
 
 
 def _field_stops(data: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> np.ndarray:

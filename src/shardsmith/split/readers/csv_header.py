@@ -20,7 +20,7 @@ SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t|]*(\r\n|\n|\r)', re.IGNOR
 class Layout:
     dialect: Dialect
     width: int
-    positions: list[int]  # of the wanted columns
+    positions: list[int | None]  # of the wanted columns
     start: int  # the byte at which the records start
 
 
@@ -40,27 +40,30 @@ class _Row:
 
 
 def find_layout(file: InputFile, blocks: Blocks) -> Layout:
-    names = [column for column in file.columns if isinstance(column, str)]
-    if file.header is None and not names:
-        raise UserError(f"{file.path}: a column given by position needs `header: true` or `header: false`.")
-    if file.header is False and (named := [column for column in file.wanted if isinstance(column, str)]):
-        raise UserError(f"{file.path}: with `header: false`, give the column {named[0]!r} by its position from 0.")
+    needed = list(file.reading.columns) or [cell.column for cell in file.reading.cells if not cell.optional]
+    names = [column for column in needed if isinstance(column, str)]
+    if file.reading.header is None and needed and not names:
+        raise UserError(f"{file.name}: a column given by position needs `header: true` or `header: false`.")
+    if file.reading.header is False and (named := [column for column in file.wanted if isinstance(column, str)]):
+        raise UserError(f"{file.name}: with `header: false`, give the column {named[0]!r} by its position from 0.")
 
     dialects, start = _candidates(file, blocks)
     dialect = dialects[0]
     header = next(_rows(blocks, start, dialect), None)
     if not (names and header and header.filled > 1 and header.holds(names)):  # else the usual case: no need to search
         tables = {dialect: list(islice(_rows(blocks, start, dialect), ROWS_SEARCHED)) for dialect in dialects}
-        if file.header is False:
+        if file.reading.header is False:
             _refuse_punctuation(file, tables)
         dialect, header = _header_with(names, file, tables) or _most_regular(tables)
     if header is None or not header.holds(names):
         if not strings.is_utf8(blocks.head[: header.stop if header else 0]):
-            raise UserError(f"{file.path} is not UTF-8. Set `encoding` (such as cp1252, latin-1 or utf-16).")
+            raise UserError(f"{file.name} is not UTF-8. Set `encoding` (such as cp1252, latin-1 or utf-16).")
         cells = header.cells if header else []
-        missing = next(column for column in file.columns if not matching(cells, column))
+        missing = next(
+            (place for place, column in enumerate(file.wanted) if column in needed and not matching(cells, column)), 0
+        )
         raise file.column_error(missing, cells, "is missing", ", or else `delimiter`, `quote` or the line of `header`")
-    start = start if file.header is False else header.stop
+    start = start if file.reading.header is False else header.stop
     return Layout(dialect, len(header.cells), file.positions(header.cells), start)
 
 
@@ -68,16 +71,16 @@ def _candidates(file: InputFile, blocks: Blocks) -> tuple[list[Dialect], int]:
     """The possible dialects, the likeliest first, and the byte from which to look for the header."""
     head = blocks.head
     # Spreadsheets that end records with CR still put LF inside cells, so the first line decides.
-    newline = b"\r" if re.match(rb"[^\r\n]*\r(?!\r*\n)", head) and file.header is not False else blocks.newline
-    quote = b"" if file.quote == "none" else (file.quote or '"').encode()
+    newline = b"\r" if re.match(rb"[^\r\n]*\r(?!\r*\n)", head) and file.reading.header is not False else blocks.newline
+    quote = b"" if file.reading.quote == "none" else (file.reading.quote or '"').encode()
     delimiters = [b"\t", b",", b";", b"|"] if file.format == "tsv" else [b",", b"\t", b";", b"|"]
     start = 0
     if declared := SEPARATOR_LINE.match(head):
         delimiters, start = [declared[1]], declared.end()
-    if file.delimiter:
-        delimiters = [file.delimiter.encode()]
-    if type(file.header) is int:
-        start = len(head) - len(head.split(newline, file.header - 1)[-1])
+    if file.reading.delimiter:
+        delimiters = [file.reading.delimiter.encode()]
+    if type(file.reading.header) is int:
+        start = len(head) - len(head.split(newline, file.reading.header - 1)[-1])
     return [Dialect(delimiter, quote, newline) for delimiter in delimiters], start
 
 
@@ -107,7 +110,7 @@ def _header_with(names: list[str], file: InputFile, tables: dict[Dialect, list[_
             if not (names and row.holds(names)):
                 continue
             above = [other for other in rows[:number] if other.filled]
-            if not above or (file.header is None and _are_titles(above, rows[number - 1], row, rank)):
+            if not above or (file.reading.header is None and _are_titles(above, rows[number - 1], row, rank)):
                 is_table = len(row.cells) > 1 and all(len(below.cells) == len(row.cells) for below in rows[number:][:2])
                 found.append(((not is_table, row.start, -len(row.cells), rank), dialect, row))
     if not found:
@@ -116,7 +119,7 @@ def _header_with(names: list[str], file: InputFile, tables: dict[Dialect, list[_
     # If an earlier row holds the names too, only an empty row shows that what lies between is titles and not records.
     follows_text = any(row.stop == header.start and row.filled for row in tables[dialect])
     if follows_text and any(row.start < header.start for _, _, row in found):
-        raise UserError(f"{file.path}: two rows could be the header. Set `header` to its line number, or `delimiter`.")
+        raise UserError(f"{file.name}: two rows could be the header. Set `header` to its line number, or `delimiter`.")
     return dialect, header
 
 
@@ -141,7 +144,7 @@ def _refuse_punctuation(file: InputFile, tables: dict[Dialect, list[_Row]]) -> N
         return
     if all(cell.startswith(" ") for row in tables[regular[0]] for cell in row.cells[1:]):
         raise UserError(
-            f"{file.path}: {regular[0].delimiter.decode()!r} may separate its fields, or be part of its texts. "
+            f"{file.name}: {regular[0].delimiter.decode()!r} may separate its fields, or be part of its texts. "
             "Set `delimiter`; for a file of one column, to a character that its texts lack, such as `tab`."
         )
 

@@ -1,51 +1,90 @@
 """What every reader is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import IO, NamedTuple
+
+import numpy as np
 import pyarrow as pa
 
+from shardsmith.core.cells import Cells
 from shardsmith.core.errors import UserError
+from shardsmith.core.texts import to_arrow
+from shardsmith.split import strings
+from shardsmith.split.readers.settings import Reading, Report, Span
 
-# Some records: for each of `InputFile.wanted`, a `large_string` array of valid UTF-8 in which a null is "".
 Batch = list[pa.Array]
 Skip = Callable[[str, int, str], None]  # takes a bad record's file, line and cause
 
 BLOCK_BYTES = 2**20  # read at a time: small enough to stay in the processor's cache between passes
 MAX_RECORD_BYTES = 128 * 10**6
+COLUMNS_LISTED = 50
 
 
 @dataclass(frozen=True)
-class InputFile:
-    """A file and its source's settings, which `config/source.py` describes."""
+class Records:
+    """Some records of one file."""
 
-    path: str
-    skip: Skip | None
+    file: str  # as errors name it
+    texts: list[pa.Array]  # for each text column, a `large_string` array of valid UTF-8 in which a null is ""
+    cells: list[Cells]  # for each of `Reading.cells`
+    lines: np.ndarray  # on which each record starts, from 1; in Parquet and Arrow, its row
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: np.ndarray) -> Records:
+        texts = [strings.take(column, rows) for column in self.texts]
+        return Records(self.file, texts, [cells.take(rows) for cells in self.cells], self.lines[rows])
+
+
+class BadRow(NamedTuple):
+    line: int
+    cause: str
+    cure: str
+
+
+@dataclass
+class InputFile:
+    """An open file, and how to read it."""
+
+    name: str
+    stream: IO[bytes]
     format: str
-    columns: list[int | str]
-    group_by: int | str | None
-    header: bool | int | None
-    delimiter: str | None
-    quote: str | None
-    encoding: str
-    document: str
-    config: str | None
-    split: str | None
-    revision: str | None
+    reading: Reading
+    span: Span | None
+    report: Report
+    bad_rows: list[BadRow] = field(default_factory=list)  # those met since the last records were handed on
 
     @property
     def wanted(self) -> list[int | str]:
-        return self.columns if self.group_by is None else [*self.columns, self.group_by]
+        """The text columns, then those of the cells."""
+        return [*self.reading.columns, *(cell.column for cell in self.reading.cells)]
+
+    def is_text(self, place: int) -> bool:
+        return place < len(self.reading.columns)
+
+    def is_optional(self, place: int) -> bool:
+        return not self.is_text(place) and self.reading.cells[place - len(self.reading.columns)].optional
+
+    def key_of(self, place: int) -> str:
+        """The config key that asks for this one of the wanted columns."""
+        return "column" if self.is_text(place) else self.reading.cells[place - len(self.reading.columns)].key
+
+    def records(self, columns: Sequence[Cells], lines: np.ndarray) -> Records:
+        """Records from the cells of each wanted column."""
+        count = len(self.reading.columns)
+        return Records(self.name, [to_arrow(cells.texts) for cells in columns[:count]], list(columns[count:]), lines)
 
     def error(self, line: int, message: str) -> UserError:
         unit = "row" if self.format in ("parquet", "arrow", "hub") else "line"
-        return UserError(f"{self.path}, {unit} {line}: {message}")
+        return UserError(f"{self.name}, {unit} {line}: {message}")
 
     def reject(self, line: int, cause: str, cure: str) -> None:
-        """Stop at a bad record, or pass over it, as `bad_rows` says."""
-        if self.skip is None:
-            raise self.error(line, f"{cause}. {cure}, or set `bad_rows: skip` to list such records and go on.")
-        self.skip(self.path, line, cause)
+        """Note a bad record. `read_file` then stops at it or passes over it, as `bad_rows` says."""
+        self.bad_rows.append(BadRow(line, cause, cure))
 
     def reject_bytes(self, line: int) -> None:
         self.reject(line, "the text is not UTF-8", "Set `encoding` (such as cp1252, latin-1 or utf-16)")
@@ -53,20 +92,38 @@ class InputFile:
     def too_long(self, line: int, hint: str = "Cut it into several records") -> UserError:
         return self.error(line, f"this record is over the limit of {MAX_RECORD_BYTES / 10**6:g} MB. {hint}.")
 
-    def positions(self, names: Sequence[str]) -> list[int]:
-        """Where each wanted column is among `names`."""
-        positions = []
-        for column in self.wanted:
+    def positions(self, names: Sequence[str]) -> list[int | None]:
+        """Where each wanted column is among `names`; None for an optional one that is not."""
+        positions: list[int | None] = []
+        for place, column in enumerate(self.wanted):
             matches = matching(names, column)
-            if len(matches) != 1:
-                raise self.column_error(column, names, "is ambiguous" if matches else "is missing")
-            positions += matches
+            if len(matches) == 1:
+                self.note_found(column)
+                positions.append(matches[0])
+            elif not matches and self.is_optional(place):
+                self.note_lacking(names)
+                positions.append(None)
+            else:
+                raise self.column_error(place, names, "is ambiguous" if matches else "is missing")
         return positions
 
-    def column_error(self, column: int | str, names: Sequence[str], fault: str, hint: str = "") -> UserError:
-        key = "column" if column in self.columns else "partition.group_by"
-        found = ", ".join(repr(name[:40]) for name in names[:50]) + (", ..." if len(names) > 50 else "")
-        return UserError(f"{self.path}: column {column!r} {fault}. Columns found: {found}. Set `{key}`{hint}.")
+    def note_found(self, column: int | str) -> None:
+        if column not in self.report.found:
+            self.report.found.append(column)
+
+    def note_lacking(self, names: Sequence[str]) -> None:
+        self.report.columns = self.report.columns or list(names[: COLUMNS_LISTED + 1])
+
+    def column_error(self, place: int, names: Sequence[str], fault: str, hint: str = "") -> UserError:
+        return UserError(
+            f"{self.name}: column {self.wanted[place]!r} {fault}. Columns found: {listed(names)}. "
+            f"Set `{self.key_of(place)}`{hint}."
+        )
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:COLUMNS_LISTED]) or "none"
+    return shown + (", ..." if len(names) > COLUMNS_LISTED else "")
 
 
 def matching(names: Sequence[str], column: int | str) -> list[int]:

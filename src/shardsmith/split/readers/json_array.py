@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
+import msgspec
+import numpy as np
 
 from shardsmith.split.readers.blocks import Blocks, open_blocks
-from shardsmith.split.readers.input_file import Batch, InputFile
+from shardsmith.split.readers.input_file import InputFile, Records
 from shardsmith.split.readers.json_cells import JsonCells
 from shardsmith.split.readers.json_lines import read_lines
 
@@ -18,7 +19,7 @@ SPACE = re.compile(r"[ \t\r\n]*")
 LONGEST_WORD = len("-Infinity")  # a fault this near the end of a block may be just a value cut short
 
 
-def read(file: InputFile) -> Iterator[Batch]:
+def read(file: InputFile) -> Iterator[Records]:
     with open_blocks(file) as blocks:
         if OBJECT_ON_ONE_LINE.match(blocks.head):  # many corpora call JSON Lines `.json`
             yield from read_lines(file, blocks)
@@ -29,7 +30,7 @@ def read(file: InputFile) -> Iterator[Batch]:
         cells = JsonCells(file)
         parser = _Parser(file, blocks, in_array)
         for block in blocks:
-            parsed = _parse_quickly(block, cells) if parser.in_array else None
+            parsed = _parse_quickly(blocks, block, cells) if parser.in_array else None
             if parsed is None:
                 records, used = parser.parse(block)
                 parsed = cells.carefully(records), used
@@ -41,7 +42,7 @@ def read(file: InputFile) -> Iterator[Batch]:
         cells.finish()
 
 
-def _parse_quickly(block: bytes, cells: JsonCells) -> tuple[Batch, int] | None:
+def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> tuple[Records, int] | None:
     """Guess where the last whole record ends. After a wrong guess, what precedes it is not valid JSON."""
     end = block.rfind(b"}")
     while end >= 0 and not (between := BETWEEN_OBJECTS.match(block, end)):
@@ -49,10 +50,15 @@ def _parse_quickly(block: bytes, cells: JsonCells) -> tuple[Batch, int] | None:
     if end < 0 or between is None:
         return None
     try:
-        batch = cells.quickly(orjson.loads(b"[%b]" % block[: end + 1]))
-    except orjson.JSONDecodeError:
+        records = msgspec.json.decode(b"[%b]" % block[: end + 1], type=list[msgspec.Raw])
+    except (ValueError, RecursionError):
         return None
-    return (batch, between.end(1)) if batch else None
+    starts, stop = [], 0
+    for record in records:
+        starts.append(block.index(memoryview(record)[0], stop))  # only spaces and a comma lie before it
+        stop = starts[-1] + len(record)
+    batch = cells.quickly(map(msgspec.json.decode, records), blocks.lines_at(np.array(starts)))
+    return None if batch is None else (batch, between.end(1))
 
 
 class _Parser:

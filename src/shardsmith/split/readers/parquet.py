@@ -1,24 +1,23 @@
 """Parquet."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from shardsmith.split.readers.arrow_cells import ArrowCells
-from shardsmith.split.readers.input_file import Batch, InputFile
+from shardsmith.split.readers.input_file import InputFile, Records
 
 BATCH_BYTES = 2**24
 BUFFER_BYTES = 2**20  # with no buffer, Arrow loads a row group's whole column at once
 
 
-def read(file: InputFile) -> Iterator[Batch]:
-    with Path(file.path).open("rb") as stream:
-        if not stream.peek(1):
+def read(file: InputFile) -> Iterator[Records]:
+    with file.stream as stream:
+        if not stream.read(1):
             return
         parquet = pq.ParquetFile(stream, buffer_size=BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True)
         cells = ArrowCells(file, parquet.schema_arrow)
-        columns = list({".".join(path): None for path in cells.paths})
+        columns = list({".".join(path): None for path in cells.paths if path})
         most_rows = _most_rows(parquet.metadata)
         for records in parquet.iter_batches(cells.next_rows, columns=columns, use_threads=False):
             yield from cells.batches(records)
