@@ -1,13 +1,129 @@
-"""The one way to compile a loop with Numba."""
+"""The one way to compile a loop with Numba.
 
+Numba is imported when a kernel first runs compiled, and the machine code is kept in the user's cache folder. Numba's
+own cache is not used: it fails where nothing can be written, misses an edit to a helper in another file, and can mix
+up the entries of processes that compile at once.
+"""
+
+import inspect
+import pickle
+import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import cached_property, partial, update_wrapper
+from types import CodeType, FunctionType
+from typing import Any, TypeVar, overload
 
-import numba
+import numpy as np
+
+from shardsmith.core.fingerprints import name_of_bytes
+from shardsmith.core.user_cache import recall, remember
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
-    """Compile on the first call, keep the result on disk, and let other threads run meanwhile."""
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(*, python_below: int) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, python_below: int = 0) -> Any:
+    """Compile on the first call, keep the result on disk, and let other threads run meanwhile.
+
+    A kernel may call other kernels and read constants, by their bare names.
+
+    With `python_below`, it runs as plain Python until the arrays passed to it add up to that many values, so that a
+    small run never waits for Numba. It must then mean the same in both: Numba widens small integers before it adds
+    them, where NumPy lets them overflow.
+    """
+    if function is None:
+        return partial(kernel, python_below=python_below)
+    return Kernel(function, python_below)
+
+
+class Kernel:
+    def __init__(self, function: FunctionType, python_below: int) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._values_left = python_below
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if self._values_left > 0:
+            self._values_left -= sum(
+                value.size for value in (*arguments, *named.values()) if isinstance(value, np.ndarray)
+            )
+        if self._values_left > 0:
+            with np.errstate(over="ignore"):  # hashes overflow on purpose
+                return self.interpreted(*arguments, **named)
+        return self.compiled(*arguments, **named)
+
+    @cached_property
+    def interpreted(self) -> Callable[..., Any]:
+        return self._with_helpers(lambda helper: helper.interpreted)
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        import numba
+
+        dispatcher: Any = numba.njit(nogil=True)(self._with_helpers(lambda helper: helper.compiled))
+        dispatcher._cache = _MachineCode([self._fingerprint, numba.__version__, np.__version__, sys.version])
+        # This hook imports every installed package that extends Numba, which only compiling needs, and does itself.
+        dispatcher._compilation_chain_init_hook = lambda: None
+        return dispatcher
+
+    def _with_helpers(self, form: Callable[["Kernel"], Callable[..., Any]]) -> FunctionType:
+        """A copy of the function that calls this form of each kernel that it names."""
+        original = self._function
+        helpers = {name: form(value) for name, value in self._globals().items() if isinstance(value, Kernel)}
+        return FunctionType(original.__code__, original.__globals__ | helpers, argdefs=original.__defaults__)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Covers the helpers and the constants, wherever they are defined, since both end up in the machine code."""
+        function = self._function
+        parts: list[object] = [function.__module__, _instructions(function.__code__), repr(function.__defaults__)]
+        for value in self._globals().values():
+            if isinstance(value, Kernel):
+                parts.append(value._fingerprint)
+            elif not inspect.ismodule(value):
+                parts.append(pickle.dumps(value))
+        return name_of_bytes(repr(parts).encode())
+
+    def _globals(self) -> dict[str, object]:
+        known = self._function.__globals__
+        return {name: known[name] for name in _names(self._function.__code__) if name in known}
+
+
+def _names(code: CodeType) -> list[str]:
+    """The names that the code uses, those in its comprehensions and inner functions included."""
+    inner = [name for value in code.co_consts if isinstance(value, CodeType) for name in _names(value)]
+    return [*code.co_names, *inner]
+
+
+def _instructions(code: CodeType) -> list[object]:
+    """The code that was imported. Its file may have been edited since."""
+    constants = [_instructions(value) if isinstance(value, CodeType) else value for value in code.co_consts]
+    return [code.co_name, code.co_code, code.co_names, code.co_varnames, constants]
+
+
+class _MachineCode:
+    """Stands in for Numba's cache, whose methods these are. Each entry is for one signature and one kind of CPU."""
+
+    def __init__(self, key: list[str]) -> None:
+        self._key = key
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+        from numba.core.runtime import rtsys
+
+        stored = recall("kernels", [self._key, str(signature), context.codegen().magic_tuple()])
+        if stored is None:
+            return None
+        # Numba's cache would load its whole compiler here, which takes longer than all the rest.
+        rtsys.initialize(context)
+        return CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
+        # A large constant array is compiled in as an address, which no other process can use.
+        if not result.library.has_dynamic_globals:
+            remember("kernels", [self._key, str(signature), result.codegen.magic_tuple()], dumps(result._reduce()))
