@@ -98,7 +98,7 @@ def test_merges_equal_those_of_plain_training(corpus, keys, preset):
     plain.train_from_iterator((text for texts, _ in portion.texts() for text in texts.to_pylist()), trainer)
     merges = json.loads((corpus.folder(keys[preset]) / "tokenizer.json").read_text())["model"]["merges"]
     assert len(merges) > 1700
-    assert merges == json.loads(plain.to_str())["model"]["merges"][: len(merges)]
+    assert [merge.split() for merge in merges] == json.loads(plain.to_str())["model"]["merges"][: len(merges)]
 
 
 RETRAIN = """

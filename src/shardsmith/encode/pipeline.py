@@ -25,6 +25,8 @@ class Pipeline:
     @classmethod
     def load(cls, tokenizer_folder: Path) -> Pipeline:
         stored = orjson.loads((tokenizer_folder / "tokenizer.json").read_bytes())
+        if merges := stored["model"].get("merges"):
+            stored["model"]["merges"] = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
         return cls(
             _flatten(stored["normalizer"], "normalizers"),
             _flatten(stored["pre_tokenizer"], "pretokenizers"),
