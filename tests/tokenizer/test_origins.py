@@ -1,11 +1,10 @@
-"""The `tokenizer` job, for each place that a tokenizer can come from."""
+"""Each place that a tokenizer can come from."""
 
 import json
-import os
-import re
 import shutil
-import subprocess
-import sys
+from base64 import b64encode
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import sentencepiece
@@ -17,10 +16,7 @@ from transformers import AutoTokenizer
 from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.core.errors import UserError
 from shardsmith.encode.encoder import Encoder
-from shardsmith.store.cache import Cache
-from shardsmith.store.files import read_json
 from shardsmith.store.vocabulary import Vocabulary
-from shardsmith.tokenizer import stage
 from shardsmith.tokenizer.origin import origin
 from shardsmith.tokenizer.saving import save_tokenizer
 
@@ -28,61 +24,21 @@ TEXTS = [*paragraphs()[:30], "Café ------- ÉTÉ"]
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
-
-
-@pytest.fixture
-def fetch(cache):
-    """Run the job, and return the folder and the manifest."""
-
-    def run(name, **settings):
-        key = cache.freeze("tokenizer", **origin(Tokenizer(name=str(name), **settings)))
-        stage.run(cache, 1, key)
-        manifest = read_json(cache.manifest("tokenizer", key))
-        return cache.tokenizer(manifest["hash"]), manifest
-
-    return run
-
-
 def write_vocabulary(folder, pieces, newline="\n"):
     (folder / "vocab.txt").write_text("\n".join(pieces) + "\n", encoding="utf-8", newline=newline)
     return folder / "vocab.txt"
 
 
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
 @pytest.mark.parametrize("name", [BERT, T5, MINILM])
-def test_the_hub_and_a_copy_of_the_result_give_one_hash(name, fetch, cache, tmp_path):
-    folder, manifest = fetch(name)
-    assert re.fullmatch("[0-9a-f]{40}", manifest["commit"])
-    assert (manifest["name"], manifest["engine"]) == (name, "tokie")
-    assert sorted(cache.root / file for file in manifest["files"]) == sorted(folder.iterdir())
-    copied = fetch(shutil.copytree(folder, tmp_path / "copy"))[1]
-    assert (copied["hash"], copied["commit"]) == (manifest["hash"], None)
+def test_the_hub_and_a_copy_of_the_result_give_the_same_files(name, fetch):
+    folder = fetch(name)
+    assert Encoder(folder).engine != "tokenizers"
+    assert contents(fetch(folder)) == contents(folder)
     assert expected_ids(AutoTokenizer.from_pretrained(folder), TEXTS) == expected_ids(from_hub(name), TEXTS)
-
-
-def test_a_revision_is_fetched_and_recorded(fetch):
-    commit = fetch(BERT)[1]["commit"]
-    assert fetch(BERT, revision=commit)[1]["commit"] == commit
-
-
-def test_a_cached_tokenizer_loads_offline(fetch, cache):
-    manifest = fetch(BERT)[1]
-    key = cache.freeze("tokenizer", **origin(Tokenizer(name=BERT)))
-    cache.manifest("tokenizer", key).unlink()
-    job = (
-        "import pathlib, sys; from shardsmith.store.cache import Cache; from shardsmith.tokenizer.stage import run; "
-        "run(Cache(pathlib.Path(sys.argv[1])), 1, sys.argv[2])"
-    )
-    subprocess.run([sys.executable, "-c", job, cache.root, key], check=True, env=os.environ | {"HF_HUB_OFFLINE": "1"})
-    assert read_json(cache.manifest("tokenizer", key)) == manifest
-
-
-def test_a_lost_file_comes_back(fetch):
-    folder, _ = fetch(BERT)
-    (folder / "tokenizer.json").unlink()
-    assert (fetch(BERT)[0] / "tokenizer.json").exists()
 
 
 @pytest.mark.parametrize(
@@ -95,7 +51,7 @@ def test_a_lost_file_comes_back(fetch):
     ],
 )
 def test_a_bare_tokenizer_json(name, roles, fetch, tmp_path):
-    folder, _ = fetch(shutil.copy(saved(name)[1] / "tokenizer.json", tmp_path))
+    folder = fetch(shutil.copy(saved(name)[1] / "tokenizer.json", tmp_path))
     assert {role: getattr(Vocabulary.load(folder), role) for role in roles} == roles
     expected = expected_ids(from_hub(name), TEXTS)
     assert Encoder(folder).encode(TEXTS).tolist() == expected
@@ -104,10 +60,10 @@ def test_a_bare_tokenizer_json(name, roles, fetch, tmp_path):
 
 def test_a_bare_vocab_txt_is_bert(fetch, tmp_path):
     vocabulary = from_hub(BERT).get_vocab()
-    folder, _ = fetch(write_vocabulary(tmp_path, sorted(vocabulary, key=vocabulary.get)))
+    folder = fetch(write_vocabulary(tmp_path, sorted(vocabulary, key=vocabulary.get)))
     assert Encoder(folder).encode(TEXTS).tolist() == expected_ids(from_hub(BERT), TEXTS)
-    assert Vocabulary.load(folder) == Vocabulary.load(saved(BERT)[1])
-    assert fetch(tmp_path)[0] == folder  # a folder that holds nothing else
+    assert Vocabulary.load(folder) == replace(Vocabulary.load(saved(BERT)[1]), max_length=None)
+    assert contents(fetch(tmp_path)) == contents(folder)  # a folder that holds nothing else
 
 
 @pytest.mark.parametrize(
@@ -115,7 +71,7 @@ def test_a_bare_vocab_txt_is_bert(fetch, tmp_path):
     [(["a", "<S>"], None, [5]), (["a", "A"], None, [6]), (["a", "A"], True, [5]), (["a", "b"], False, [1])],
 )
 def test_the_case_of_a_vocab_txt(pieces, lowercase, ids, fetch, tmp_path):
-    folder, _ = fetch(write_vocabulary(tmp_path, SPECIALS + pieces, newline="\r\n"), lowercase=lowercase)
+    folder = fetch(write_vocabulary(tmp_path, SPECIALS + pieces, newline="\r\n"), lowercase=lowercase)
     assert Encoder(folder).encode(["A"]).tolist() == [ids]
     assert expected_ids(AutoTokenizer.from_pretrained(folder), ["A"]) == [ids]
 
@@ -124,7 +80,7 @@ def test_roles_can_be_set_and_none_is_made_up(fetch, tmp_path):
     path = write_vocabulary(tmp_path, ["?", "<s>", "</s>", "HIDE", "a", "b"])
     with pytest.raises(UserError, match=r"special_tokens\.unk"):
         fetch(path)
-    folder, _ = fetch(path, special_tokens={"unk": "?", "mask": "HIDE"})
+    folder = fetch(path, special_tokens={"unk": "?", "mask": "HIDE"})
     found = Vocabulary.load(folder)
     assert (found.size, found.unk, found.mask, found.pad, found.prefix, found.suffix) == (6, 0, 3, None, [1], [2])
     assert len(AutoTokenizer.from_pretrained(folder)) == 6
@@ -132,7 +88,7 @@ def test_roles_can_be_set_and_none_is_made_up(fetch, tmp_path):
 
 
 def test_a_hub_tokenizer_takes_a_role_from_its_own_vocabulary(fetch):
-    folder, _ = fetch(BERT, special_tokens={"bos": "[unused0]"})
+    folder = fetch(BERT, special_tokens={"bos": "[unused0]"})
     assert Vocabulary.load(folder).bos == AutoTokenizer.from_pretrained(folder).bos_token_id == 1
     with pytest.raises(UserError, match=r"special_tokens\.bos"):
         fetch(BERT, special_tokens={"bos": "<new>"})
@@ -145,13 +101,13 @@ def test_a_hub_tokenizer_takes_a_role_from_its_own_vocabulary(fetch):
 def test_a_sentencepiece_model(options, engine, fetch, tmp_path):
     path = tmp_path / "spiece.model"
     path.write_bytes(sentencepiece_model(**options))
-    folder, manifest = fetch(path)
+    folder = fetch(path)
     expected = sentencepiece.SentencePieceProcessor(str(path)).encode(TEXTS[:-1])
     assert Encoder(folder).encode(TEXTS[:-1]).tolist() == expected
     assert expected_ids(AutoTokenizer.from_pretrained(folder), TEXTS[:-1]) == expected
     assert not any(tmp_path.name.encode() in file.read_bytes() for file in folder.iterdir())
     found = Vocabulary.load(folder)
-    assert (found.unk, found.bos, found.eos, manifest["engine"]) == (0, 1, 2, engine)
+    assert (found.unk, found.bos, found.eos, Encoder(folder).engine) == (0, 1, 2, engine)
 
 
 def test_stored_padding_and_truncation_are_off_in_the_copy_alone(tmp_path):
@@ -200,3 +156,58 @@ def test_a_folder_without_a_vocabulary_is_a_user_error(config, fetch, tmp_path):
         (tmp_path / "model" / "tokenizer_config.json").write_text(json.dumps(config))
     with pytest.raises(UserError, match="Set `tokenizer`"):
         fetch(tmp_path / "model")
+
+
+def write_bpe(folder, name):
+    """The vocab.json and merges.txt of a Hub tokenizer."""
+    return [Path(file) for file in from_hub(name).backend_tokenizer.model.save(str(folder))]
+
+
+@pytest.mark.parametrize("name", [GPT2, ROBERTA])
+def test_a_vocab_json_with_its_merges(name, fetch, tmp_path):
+    vocabulary, _ = write_bpe(tmp_path, name)
+    folder = fetch(vocabulary)
+    assert contents(fetch(tmp_path)) == contents(folder)
+    assert Encoder(folder).encode(TEXTS).tolist() == expected_ids(from_hub(name), TEXTS)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    assert tokenizer(TEXTS)["input_ids"] == from_hub(name)(TEXTS)["input_ids"]
+    assert tokenizer.batch_decode(expected_ids(tokenizer, TEXTS)) == TEXTS
+    assert Vocabulary.load(folder).special == Vocabulary.load(saved(name)[1]).special
+
+
+def test_the_merges_are_part_of_a_vocab_json(fetch, tmp_path):
+    vocabulary, merges = write_bpe(tmp_path, GPT2)
+    before = origin(Tokenizer(name=str(vocabulary)))
+    merges.write_text("Ġ t\n", encoding="utf-8")
+    assert origin(Tokenizer(name=str(vocabulary))) != before
+    with pytest.raises(UserError, match=r"vocab\.json beside it"):
+        fetch(merges)
+    merges.unlink()
+    with pytest.raises(UserError, match=r"needs its merges\.txt"):
+        fetch(vocabulary)
+
+
+def test_bpe_that_is_not_byte_level_is_refused(fetch, tmp_path):
+    (tmp_path / "vocab.json").write_text(json.dumps({"a": 0, "b</w>": 1, "ab</w>": 2}))
+    (tmp_path / "merges.txt").write_text("a b</w>\n")
+    with pytest.raises(UserError, match="not byte-level"):
+        fetch(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "vocab.txt", "spiece.model", "vocab.json"])
+@pytest.mark.parametrize("config", [None, {"tokenizer_class": "BertTokenizer"}])
+def test_a_git_lfs_pointer_is_named(name, config, fetch, tmp_path):
+    (tmp_path / name).write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'5' * 64}\nsize 4096\n")
+    if config:
+        (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    for path in (tmp_path, tmp_path / name):
+        with pytest.raises(UserError, match=f"{name} is a Git LFS pointer"):
+            fetch(path)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.model", "small.tiktoken"])
+def test_a_tiktoken_file_is_named(name, fetch, tmp_path):
+    (tmp_path / name).write_bytes(b"".join(b"%s %d\n" % (b64encode(bytes([byte])), byte) for byte in range(256)))
+    for path in (tmp_path, tmp_path / name):
+        with pytest.raises(UserError, match=f"{name} is a tiktoken file"):
+            fetch(path)

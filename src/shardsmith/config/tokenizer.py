@@ -1,6 +1,6 @@
 """The `tokenizer` section."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -14,11 +14,13 @@ class Tokenizer(Section):
     main_key = "name"
 
     name: str | None = None
-    """A Hub name, or the path of a folder, a `tokenizer.json`, a `vocab.txt` or a SentencePiece model."""
+    """A Hub name, or the path of a folder, a `tokenizer.json`, `vocab.txt`, `vocab.json` or SentencePiece model."""
     revision: str | None = None
     """A branch, tag or commit on the Hub."""
     special_tokens: dict[Role, str] = Field(default_factory=dict)
     """Tokens of the vocabulary by role, such as `{mask: "<m>"}`. Well-known spellings in a bare file need no entry."""
+    add_tokens: list[Annotated[str, Field(pattern=r"^\S+$")]] = Field(default_factory=list)
+    """Special tokens to add after the last id, such as `<fim_prefix>`. The model's embeddings must grow to match."""
     lowercase: bool | None = None
     """Whether a bare `vocab.txt` is uncased. By default it is, unless it has pieces with capital letters."""
     train: Training | None = None

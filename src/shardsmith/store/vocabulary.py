@@ -30,6 +30,7 @@ class Vocabulary:
     # the second.
     word_continuations: str
     word_parts: str
+    max_length: int | None = None  # the longest row that the tokenizer's model takes, if it says; format 1 lacks it
 
     @classmethod
     def load(cls, tokenizer_folder: Path) -> Vocabulary:

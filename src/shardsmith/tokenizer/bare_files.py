@@ -1,7 +1,6 @@
-"""Tokenizers from one file, which says nothing of what its special tokens are for."""
+"""Tokenizers from a bare file, which says nothing of what its special tokens are for."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ from transformers import BertTokenizer, TokenizersBackend
 
 from shardsmith.config.tokenizer import Role, Tokenizer
 from shardsmith.core.errors import UserError
-from shardsmith.tokenizer.origin import FILE_SUFFIXES
+from shardsmith.tokenizer.origin import FILE_SUFFIXES, merges_beside
+from shardsmith.tokenizer.special_tokens import PLACEHOLDER, assign_roles, require_known
 
 # The likeliest spelling comes first.
 SPELLINGS: dict[Role, tuple[str, ...]] = {
@@ -23,7 +23,6 @@ SPELLINGS: dict[Role, tuple[str, ...]] = {
     "cls": ("[CLS]", "<cls>"),
     "sep": ("[SEP]", "<sep>"),
 }
-PLACEHOLDER = re.compile(r"\[.+\]|<.+>")
 
 
 def bare_file(path: Path) -> Path | None:
@@ -32,28 +31,30 @@ def bare_file(path: Path) -> Path | None:
         return path
     if any((path / name).exists() for name in ("tokenizer_config.json", "special_tokens_map.json", "config.json")):
         return None
-    return next((file for name in ("tokenizer.json", "vocab.txt", "*.model") for file in sorted(path.glob(name))), None)
+    names = ("tokenizer.json", "vocab.txt", "*.model", "*.spm", "*vocab.json", "encoder.json")
+    return next((file for name in names for file in sorted(path.glob(name))), None)
 
 
 def load_bare_file(path: Path, settings: Tokenizer) -> Any:
     if path.suffix not in FILE_SUFFIXES:
         raise ValueError(f"its name ends in none of {', '.join(FILE_SUFFIXES)}")
+    if path.name.endswith("merges.txt"):
+        raise UserError(f"tokenizer: {path} is half of a tokenizer. Set `tokenizer` to the vocab.json beside it.")
     if path.suffix == ".txt":
         return _from_wordpieces(path, settings)
-    tokenizer = TokenizersBackend(tokenizer_file=str(path)) if path.suffix == ".json" else _from_sentencepiece(path)
+    merges = merges_beside(path)
+    # People also give a tokenizer.json the name of a vocabulary.
+    if merges and not isinstance(orjson.loads(path.read_bytes()).get("model"), dict):
+        tokenizer = _from_merges(path, merges)
+    elif path.suffix == ".json":
+        tokenizer = TokenizersBackend(tokenizer_file=str(path))
+    else:
+        tokenizer = _from_sentencepiece(path)
     # Where the file marks its special tokens, an unmarked "<s>" is ordinary text.
     marked = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
     candidates = marked if marked and path.suffix == ".json" else tokenizer.get_vocab()
-    assign_roles(tokenizer, {**_well_known_roles(candidates), **_unknown_role(tokenizer), **settings.special_tokens})
+    assign_roles(tokenizer, {**_well_known_roles(candidates), **_unknown_role(tokenizer)})
     return tokenizer
-
-
-def assign_roles(tokenizer: Any, roles: Mapping[Role, str]) -> None:
-    if roles:
-        _require_known(roles, tokenizer.get_vocab())
-        # A token that is there already keeps its options, such as RoBERTa's mask taking the space before it.
-        added = {token.content: token for token in tokenizer.added_tokens_decoder.values()}
-        tokenizer.add_special_tokens({f"{role}_token": added.get(token, token) for role, token in roles.items()})
 
 
 def _well_known_roles(tokens: Collection[str]) -> dict[Role, str]:
@@ -67,22 +68,14 @@ def _unknown_role(tokenizer: Any) -> dict[Role, str]:
     return {"unk": token} if token and backend.token_to_id(token) is not None else {}
 
 
-def _require_known(roles: Mapping[Role, str], vocabulary: Collection[str]) -> None:
-    for role, token in roles.items():
-        if token not in vocabulary:
-            raise UserError(
-                f"tokenizer: its vocabulary has no {token!r}. Set `tokenizer.special_tokens.{role}` to one it has."
-            )
-
-
 def _from_wordpieces(path: Path, settings: Tokenizer) -> Any:
     with path.open(encoding="utf-8-sig") as file:
         vocabulary = {line.rstrip("\n"): index for index, line in enumerate(file)}
     known = _well_known_roles(vocabulary)
     roles: dict[Role, str] = {"unk": "[UNK]", "cls": known.get("bos", "[CLS]"), "sep": known.get("eos", "[SEP]")}
     roles |= {role: token for role, token in known.items() if role not in ("bos", "eos")}
-    roles |= settings.special_tokens
-    _require_known(roles, vocabulary)
+    roles |= {role: token for role, token in settings.special_tokens.items() if token not in settings.add_tokens}
+    require_known(roles, vocabulary)
     lowercase = settings.lowercase
     if lowercase is None:
         pieces = vocabulary.keys() - roles.values()
@@ -90,6 +83,27 @@ def _from_wordpieces(path: Path, settings: Tokenizer) -> Any:
     # Left out, these two would be added to the vocabulary. Given `vocab_file` for `vocab`, the class would ignore it.
     tokens = {"pad_token": None, "mask_token": None} | {f"{role}_token": token for role, token in roles.items()}
     return BertTokenizer(vocab=vocabulary, do_lower_case=lowercase, **tokens)
+
+
+def _from_merges(path: Path, merges: Path) -> Any:
+    """GPT-2's byte-level BPE. Other kinds of BPE have files of the same names, which do not say how to split words."""
+    if not merges.is_file():
+        raise UserError(f"tokenizer: {path} needs its {merges.name} beside it. Copy that there.")
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE.from_file(str(path), str(merges)))
+    pieces = backend.get_vocab()
+    has_every_byte = all(byte in pieces for byte in tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    marks_word_ends = "a</w>" in pieces  # as CLIP's does
+    if not has_every_byte or marks_word_ends:
+        raise UserError(
+            f"tokenizer: {path} is not byte-level BPE like GPT-2's, and does not say how to split words. "
+            "Set `tokenizer` to the model's Hub name, or to its tokenizer.json."
+        )
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    if {"<s>", "</s>", "<mask>"} <= pieces.keys():
+        end, start = ("</s>", pieces["</s>"]), ("<s>", pieces["<s>"])
+        backend.post_processor = tokenizers.processors.RobertaProcessing(end, start, add_prefix_space=False)
+    return TokenizersBackend(tokenizer_object=backend)
 
 
 def _from_sentencepiece(path: Path) -> Any:

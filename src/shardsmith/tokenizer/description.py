@@ -14,6 +14,7 @@ from shardsmith.tokenizer.byte_level import BYTE_OF
 
 SENTENCE_END = re.compile(r"""[)\]"'”’»」』）]*[.!?…。！？｡؟۔।॥።։]+[)\]"'”’»」』）]*""")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+NO_LIMIT = 10**9  # `transformers` gives a tokenizer that states no limit a huge one
 
 
 def describe(tokenizer: Any) -> Vocabulary:
@@ -44,6 +45,7 @@ def describe(tokenizer: Any) -> Vocabulary:
         word_continuations=_bits(size, (index for index, text in texts.items() if in_word(text[0]))),
         # A lone space belongs to the word after it.
         word_parts=_bits(size, (index for index, text in texts.items() if text == " " or in_word(text[-1]))),
+        max_length=int(tokenizer.model_max_length) if tokenizer.model_max_length < NO_LIMIT else None,
     )
 
 

@@ -10,7 +10,8 @@ from shardsmith.core.fingerprints import checksum, name_of
 from shardsmith.encode.encoder import Encoder
 from shardsmith.store.cache import Cache
 from shardsmith.store.files import write_json, write_text, writing
-from shardsmith.tokenizer.loading import hub_commit, load_tokenizer
+from shardsmith.tokenizer.hub import cached_commit
+from shardsmith.tokenizer.loading import load_tokenizer
 from shardsmith.tokenizer.saving import save_tokenizer
 
 
@@ -26,7 +27,7 @@ def run(cache: Cache, threads: int, key: str) -> None:
     else:
         settings = Tokenizer(**{field: frozen[field] for field in Tokenizer.model_fields if field in frozen})
         tokenizer = load_tokenizer(settings)
-        provenance = {"name": settings.name, "commit": hub_commit(settings)}
+        provenance = {"name": settings.name, "commit": cached_commit(settings)}
     folder = _store(cache, tokenizer, extra_files)
     encoder = Encoder(folder)
     if encoder.refusal:
