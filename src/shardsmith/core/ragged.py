@@ -95,6 +95,12 @@ class Ragged:
         offsets = np.frombuffer(taken.buffers()[1], np.int64, len(rows) + 1) // width
         return Ragged(np.frombuffer(taken.buffers()[2] or b"", self.values.dtype, offsets[-1]), offsets)
 
+    def replace(self, rows: np.ndarray, others: Ragged) -> Ragged:
+        """A copy in which these rows are those of `others`."""
+        order = np.arange(len(self))
+        order[rows] = len(self) + np.arange(len(rows))
+        return Ragged.concatenate([self, others]).take(order)
+
     def sums(self) -> np.ndarray:
         """The sum of each row."""
         sums = np.zeros(len(self), np.int64)

@@ -62,7 +62,7 @@ class Pipeline:
         else:
             pieces = {index: piece for piece, index in model["vocab"].items() if index in special}
         kept = {index for index, piece in pieces.items() if len(piece) == 1}
-        names = {piece: f"{HIDDEN}{index}" for index, piece in pieces.items() if index not in kept}
+        names = {piece: hidden_name(index) for index, piece in pieces.items() if index not in kept}
         if is_unigram:
             model["vocab"] = [(names.get(piece, piece), score) for piece, score in model["vocab"]]
         else:
@@ -71,11 +71,16 @@ class Pipeline:
         if model["type"] == "BPE":
             model["merges"] = _merges_without(model, set(names))
         added = [
-            {**token, "content": f"{HIDDEN}{token['id']}"} if token["id"] in special else token
+            {**token, "content": hidden_name(token["id"])} if token["id"] in special else token
             for token in self.added_tokens
             if token["id"] not in kept
         ]
         return replace(self, model=model, added_tokens=added)
+
+
+def hidden_name(token: int) -> str:
+    """The letter at the end keeps a digit that follows the name in a text from making it another token's."""
+    return f"{HIDDEN}{token}x"
 
 
 def kinds(steps: list[Step]) -> list[str]:
