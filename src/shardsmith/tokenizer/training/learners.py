@@ -1,23 +1,21 @@
 """From word counts to a vocabulary. Each learner gives the same result on every run, at any thread count."""
 
 import io
-import json
-import os
 import string
-from collections import Counter
-from collections.abc import Iterator
+import sys
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 import sentencepiece
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import models, pre_tokenizers
 
 from shardsmith.core.errors import UserError
+from shardsmith.tokenizer.training.merging import BOUNDARY, find_merges
 from shardsmith.tokenizer.training.words import Words
 
 # Known even where the sample lacks them. Not capitals, since an uncased vocabulary has no use for them.
 BASIC_CHARACTERS = string.ascii_lowercase + string.digits + string.punctuation
-PARALLELISM = "TOKENIZERS_PARALLELISM"
+SPACE = ord(" ")  # is in no word
 
 
 @dataclass(frozen=True)
@@ -43,18 +41,15 @@ class Layout:
 
 
 def learn_bpe(words: Words, layout: Layout) -> models.Model:
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    learned, merges = _merge(words, vocab_size=layout.room, initial_alphabet=alphabet)
+    learned, merges = _merge(words, sorted(pre_tokenizers.ByteLevel.alphabet()), layout.room)
     return models.BPE(layout.ids(learned), merges)
 
 
 def learn_wordpiece(words: Words, layout: Layout) -> models.Model:
     # A character can take two entries, with and without ##.
     alphabet, words = _limit_alphabet(words, layout.room // 3)
-    inner = set(string.ascii_lowercase + string.digits).union(*(word[1:] for word in words))
-    # The trainer numbers the ## characters in hash order, and breaks ties by number. Naming them first pins them.
-    start = alphabet + [f"##{character}" for character in sorted(inner)]
-    learned, _ = _merge(words, vocab_size=layout.room, special_tokens=start, continuing_subword_prefix="##")
+    inner = set(string.ascii_lowercase + string.digits).union("".join(word[1:] for word in words))
+    learned, _ = _merge(words, alphabet + [f"##{character}" for character in sorted(inner)], layout.room, marker="##")
     return models.WordPiece(layout.ids(learned), unk_token=layout.unknown)
 
 
@@ -88,43 +83,38 @@ def learn_unigram(words: Words, layout: Layout) -> models.Model:
 
 def _limit_alphabet(words: Words, size: int) -> tuple[list[str], Words]:
     """The commonest characters, and the words that they can spell."""
-    counts: Counter[str] = Counter()
-    for word, count in words.items():
-        for character in word:
-            counts[character] += count
-    ranked = sorted(counts, key=lambda character: (-counts[character], character))
+    characters, weights = _end_to_end(words)
+    counts = np.bincount(characters, weights)
+    counts[SPACE] = 0
+    ranked = map(chr, np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)])
     alphabet = set(list(dict.fromkeys([*BASIC_CHARACTERS, *ranked]))[:size])
     return sorted(alphabet), {word: count for word, count in words.items() if alphabet.issuperset(word)}
 
 
-def _merge(words: Words, **options: Any) -> tuple[list[str], list[tuple[str, str]]]:
-    """The tokens, by id, and the merges that the BPE trainer finds."""
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.CharDelimiterSplit(" ")
+def _merge(words: Words, first: list[str], size: int, marker: str = "") -> tuple[list[str], list[tuple[str, str]]]:
+    """Up to `size` tokens, by id, and the merges that make them from the `first`.
 
-    def lines() -> Iterator[str]:
-        yield from _repeat(words)
-        # Threads speed up reading. But most merges touch a few words, and handing those over costs more than the work.
-        os.environ[PARALLELISM] = "false"
+    A token that does not start a word has the `marker` before it.
+    """
+    characters, weights = _end_to_end(words)
+    starting, continuing = np.full((2, sys.maxunicode + 1), BOUNDARY, np.int32)
+    for number, token in enumerate(first):
+        if len(token) == 1:
+            starting[ord(token)] = number
+        if token[:-1] == marker:
+            continuing[ord(token[-1])] = number
+    starts_word = np.roll(characters, 1) == SPACE
+    ids = np.where(starts_word, starting[characters], continuing[characters])
 
-    before = os.environ.setdefault(PARALLELISM, "true")
-    try:
-        tokenizer.train_from_iterator(lines(), trainers.BpeTrainer(show_progress=False, **options))
-    finally:
-        os.environ[PARALLELISM] = before
-    model = json.loads(tokenizer.to_str())["model"]
-    return sorted(model["vocab"], key=model["vocab"].get), [(left, right) for left, right in model["merges"]]
+    tokens, merges = list(first), []
+    for left, right in find_merges(ids, weights, first_id=len(first), most=size - len(first)):
+        merges.append((tokens[left], tokens[right]))
+        tokens.append(tokens[left] + tokens[right].removeprefix(marker))
+    return tokens, merges
 
 
-def _repeat(words: Words, per_line: int = 1000) -> Iterator[str]:
-    """Lines that hold each word as often as it occurs, since the trainer takes no counts."""
-    line, length = [], 0
-    for word, count in words.items():
-        while count:
-            times = min(count, per_line - length)
-            line.append(f"{word} " * times)
-            count, length = count - times, length + times
-            if length == per_line:
-                yield "".join(line)
-                line, length = [], 0
-    yield "".join(line)
+def _end_to_end(words: Words) -> tuple[np.ndarray, np.ndarray]:
+    """The code points of the words, each word between two spaces, and how often each one's word occurs."""
+    characters = np.frombuffer(" ".join(["", *words, ""]).encode("utf-32-le"), np.int32)
+    counts = np.array([0, *words.values(), 0], np.int64)
+    return characters, counts[np.cumsum(characters == SPACE)]

@@ -24,15 +24,19 @@ Words = dict[str, int]
 # square of a word.
 LONGEST_STRETCH = 10_000
 LONGEST_WORD = 256
+STRETCHES_PER_CALL = 32
 
 
 def count_words(texts: Texts, tokenizer: Tokenizer, breaks: str) -> Words:
-    """`breaks` are ASCII characters before which a word always ends. Each distinct stretch between is handled once."""
+    """`breaks` are ASCII characters, the newline among them, before which a word always ends.
+
+    Each distinct stretch between them is handled once.
+    """
     normalize, pre_tokenize = tokenizer.normalizer.normalize_str, tokenizer.pre_tokenizer.pre_tokenize_str
     words: Words = defaultdict(int)
-    for stretch, count in _count_stretches(texts, breaks):
-        for start in range(0, len(stretch), LONGEST_STRETCH):
-            for word, _ in pre_tokenize(normalize(stretch[start : start + LONGEST_STRETCH])):
+    for count, stretches in _stretches_by_count(texts, breaks):
+        for lines in _joined(stretches):
+            for word, _ in pre_tokenize(normalize(lines)):
                 words[word] += count
     return _cut_long_words(words)
 
@@ -67,7 +71,19 @@ def _cut_long_words(words: Words) -> Words:
     return words
 
 
-def _count_stretches(texts: Texts, breaks: str) -> Iterator[tuple[str, int]]:
+def _joined(stretches: list[str]) -> Iterator[str]:
+    """Several stretches as the lines of one text, because a call of the tokenizer costs more than a short stretch."""
+    lines = [
+        stretch[start : start + LONGEST_STRETCH]
+        for stretch in stretches
+        for start in range(0, len(stretch), LONGEST_STRETCH)
+    ]
+    for start in range(0, len(lines), STRETCHES_PER_CALL):
+        yield "\n".join(lines[start : start + STRETCHES_PER_CALL])
+
+
+def _stretches_by_count(texts: Texts, breaks: str) -> Iterator[tuple[int, list[str]]]:
+    """Batches of distinct stretches, each with the number of times that every one of them occurs."""
     tables = []
     for array, times in texts:
         stretches, counts = _cut_before(array, breaks).value_counts().flatten()
@@ -76,7 +92,10 @@ def _count_stretches(texts: Texts, breaks: str) -> Iterator[tuple[str, int]]:
         totals = pa.concat_tables(tables).group_by("stretch", use_threads=False).aggregate([("count", "sum")])
         tables.clear()
         for batch in totals.to_batches(max_chunksize=2**14):
-            yield from zip(batch["stretch"].to_pylist(), batch["count_sum"].to_pylist(), strict=True)
+            by_count = defaultdict(list)
+            for stretch, count in zip(batch["stretch"].to_pylist(), batch["count_sum"].to_pylist(), strict=True):
+                by_count[count].append(stretch)
+            yield from by_count.items()
 
 
 def _cut_before(texts: pa.LargeStringArray, breaks: str) -> pa.LargeStringArray:
