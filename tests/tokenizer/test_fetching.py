@@ -210,12 +210,3 @@ def test_a_damaged_entry_is_replaced(damage, fetch, vocabulary, remembered, prep
 def test_a_cache_folder_that_cannot_be_written_is_harmless(fetch, vocabulary, tmp_path):
     (tmp_path / "user").write_text("A file in the folder's place stops root too.")
     assert contents(fetch(vocabulary)) == contents(fetch(vocabulary)) != {}
-
-
-def test_only_our_oldest_entries_are_forgotten(fetch, vocabulary, remembered, monkeypatch):
-    monkeypatch.setattr(fetching, "MOST_REMEMBERED", 2)
-    remembered.mkdir(parents=True)
-    (remembered / "notes.txt").touch()
-    for number in range(4):
-        fetch(vocabulary, add_tokens=[f"<{number}>"])
-    assert sorted(file.suffix for file in remembered.iterdir()) == [".prepared", ".prepared", ".txt"]

@@ -5,24 +5,21 @@ remembered in the user's cache folder, for every project. Recalling it imports n
 """
 
 import sys
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
-import platformdirs
 
 from shardsmith.config.tokenizer import Tokenizer
-from shardsmith.core.fingerprints import NAME_LENGTH, checksum, name_of, name_of_bytes
-from shardsmith.store.files import writing
+from shardsmith.core.fingerprints import checksum
+from shardsmith.core.user_cache import recall, remember
 from shardsmith.tokenizer.hub import HubState, cached_commit, hub_state
 from shardsmith.tokenizer.origin import local_path, origin
 
 LIBRARIES = ("transformers", "tokenizers", "sentencepiece")
 # Our own code that shapes a prepared tokenizer. Its content counts, so that an edit needs no new version number.
 OWN_CODE = ("tokenizer/*.py", "store/vocabulary.py")
-MOST_REMEMBERED = 32
-SUFFIX = ".prepared"
+KIND = "tokenizers"
 
 
 def fetch(settings: Tokenizer, folder: Path, refresh: bool = False) -> str | None:
@@ -34,22 +31,25 @@ def fetch(settings: Tokenizer, folder: Path, refresh: bool = False) -> str | Non
     offline = state is HubState.DOWN
     if not refresh and state is not HubState.STALE:
         # The Hugging Face cache may lack one of a tokenizer's files, so what was prepared offline serves only offline.
-        entries = [_entry(settings, offline=False), *([_entry(settings, offline=True)] if offline else [])]
-        if any(_recall(entry, folder) for entry in entries):
+        packed = recall(KIND, _key(settings, offline=False))
+        if packed is None and offline:
+            packed = recall(KIND, _key(settings, offline=True))
+        if packed is not None:
+            _unpack(packed, folder)
             return cached_commit(settings)
 
     from shardsmith.tokenizer.loading import load_tokenizer
     from shardsmith.tokenizer.saving import save_tokenizer
 
     save_tokenizer(load_tokenizer(settings, state), folder)
-    _remember(_entry(settings, offline), folder)
+    remember(KIND, _key(settings, offline), _pack(folder))
     return cached_commit(settings)
 
 
-def _entry(settings: Tokenizer, offline: bool) -> Path:
-    """The file that remembers this tokenizer, named after all that determines it."""
+def _key(settings: Tokenizer, offline: bool) -> object:
+    """All that determines the prepared tokenizer."""
     package = Path(__file__).parents[1]
-    key = {
+    return {
         "origin": origin(settings),
         "commit": cached_commit(settings),
         "offline": offline,
@@ -57,31 +57,14 @@ def _entry(settings: Tokenizer, offline: bool) -> Path:
         "python": sys.version_info[:2],  # for its Unicode tables
         "code": [checksum(file) for pattern in OWN_CODE for file in sorted(package.glob(pattern))],
     }
-    return platformdirs.user_cache_path("shardsmith") / "tokenizers" / f"{name_of(key)}{SUFFIX}"
 
 
-def _recall(entry: Path, folder: Path) -> bool:
-    """Unpack the entry into the folder, unless it is missing or damaged."""
-    try:
-        stored = entry.read_bytes()
-    except OSError:
-        return False
-    expected, packed = stored[:NAME_LENGTH], memoryview(stored)[NAME_LENGTH:]
-    if name_of_bytes(packed).encode() != expected:
-        return False
+def _pack(folder: Path) -> bytes:
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return msgspec.msgpack.encode({file.relative_to(folder).as_posix(): file.read_bytes() for file in files})
+
+
+def _unpack(packed: bytes, folder: Path) -> None:
     for name, content in msgspec.msgpack.decode(packed, type=dict[str, bytes]).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    return True
-
-
-def _remember(entry: Path, folder: Path) -> None:
-    """Pack the folder's files behind a checksum, and forget the oldest entries."""
-    files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
-    packed = msgspec.msgpack.encode(files)
-    with suppress(OSError):  # a read-only or full cache folder costs only time
-        with writing(entry) as scratch:
-            scratch.write_bytes(name_of_bytes(packed).encode() + packed)
-        oldest_first = sorted(entry.parent.glob(f"*{SUFFIX}"), key=lambda file: file.stat().st_mtime)
-        for old in oldest_first[:-MOST_REMEMBERED]:
-            old.unlink()
