@@ -1,0 +1,1 @@
+"""Conversations to ids, with a flag on each id that is trained."""
