@@ -94,20 +94,28 @@ def test_a_hub_tokenizer_takes_a_role_from_its_own_vocabulary(fetch):
         fetch(BERT, special_tokens={"bos": "<new>"})
 
 
+# Every kind of white space, with U+0085, which SentencePiece takes for part of a word. No marks, where the two differ.
+SPACED = [
+    f"{space}we{space}the {space} peo{space}{space}ple{space}" for space in map(chr, range(0x3001)) if space.isspace()
+]
+
+
 @pytest.mark.parametrize(
-    ("options", "engine"),
-    [({}, "tokie"), ({"model_type": "bpe"}, "tokenizers"), ({"user_defined_symbols": ["<mask>"]}, "tokenizers")],
+    "options",
+    [{}, {"model_type": "bpe"}, {"user_defined_symbols": ["<mask>"]}, {"byte_fallback": True}],
+    ids=str,
 )
-def test_a_sentencepiece_model(options, engine, fetch, tmp_path):
+def test_a_sentencepiece_model(options, fetch, tmp_path):
     path = tmp_path / "spiece.model"
     path.write_bytes(sentencepiece_model(**options))
-    folder = fetch(path)
-    expected = sentencepiece.SentencePieceProcessor(str(path)).encode(TEXTS[:-1])
-    assert Encoder(folder).encode(TEXTS[:-1]).tolist() == expected
-    assert expected_ids(AutoTokenizer.from_pretrained(folder), TEXTS[:-1]) == expected
+    folder, texts = fetch(path), [*paragraphs()[:30], *SPACED, "中\x85文 ﬁ²"]
+    expected = sentencepiece.SentencePieceProcessor(str(path)).encode(texts)
+    assert Encoder(folder).encode(texts).tolist() == expected
+    assert expected_ids(AutoTokenizer.from_pretrained(folder), texts) == expected
     assert not any(tmp_path.name.encode() in file.read_bytes() for file in folder.iterdir())
     found = Vocabulary.load(folder)
-    assert (found.unk, found.bos, found.eos, Encoder(folder).engine) == (0, 1, 2, engine)
+    assert (found.unk, found.bos, found.eos) == (0, 1, 2)
+    assert options or Encoder(folder).engine != "tokenizers"
 
 
 def test_stored_padding_and_truncation_are_off_in_the_copy_alone(tmp_path):

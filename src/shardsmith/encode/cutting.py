@@ -59,7 +59,7 @@ def allowed_cuts(pipeline: Pipeline) -> Cuts:
 def _is_local(normalizer: Step) -> bool:
     if normalizer["type"] == "Replace":
         pattern = normalizer["pattern"]
-        return pattern == {"Regex": " {2,}"} or bool(re.fullmatch(r"\S+", pattern.get("String", "")))
+        return pattern == {"Regex": " {2,}"} or bool(re.fullmatch(r"\S+", pattern.get("String", ""), re.ASCII))
     return normalizer["type"] in LOCAL_NORMALIZERS or normalizer["type"] == "Strip"
 
 

@@ -123,6 +123,21 @@ def _from_sentencepiece(path: Path) -> Any:
         pieces = [(piece.piece, piece.score) for piece in model.pieces]
         backend.model = tokenizers.models.Unigram(pieces, model.trainer_spec.unk_id, model.trainer_spec.byte_fallback)
         backend.normalizer = tokenizers.normalizers.Precompiled(normalizer.precompiled_charsmap)
-        steps = [tokenizers.pre_tokenizers.WhitespaceSplit(), tokenizers.pre_tokenizers.Metaspace()]
-        backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(steps)
+        _split_at_spaces(backend, model.trainer_spec.byte_fallback)
     return tokenizer
+
+
+def _split_at_spaces(backend: tokenizers.Tokenizer, byte_fallback: bool) -> None:
+    """SentencePiece's normalizer turns all white space into spaces but U+0085, which it treats as part of a word.
+
+    The fast engine splits at any white space. So where U+0085 is unknown, another unknown character takes its place.
+    """
+    next_line, stand_in = "\x85", "\ufffd"
+    split: tokenizers.pre_tokenizers.PreTokenizer
+    if byte_fallback or any(next_line in piece or stand_in in piece for piece in backend.get_vocab()):
+        split = tokenizers.pre_tokenizers.Split(" ", "removed")
+    else:
+        replace = tokenizers.normalizers.Replace(next_line, stand_in)
+        backend.normalizer = tokenizers.normalizers.Sequence([backend.normalizer, replace])
+        split = tokenizers.pre_tokenizers.WhitespaceSplit()
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Sequence([split, tokenizers.pre_tokenizers.Metaspace()])
