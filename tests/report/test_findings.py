@@ -52,6 +52,14 @@ def test_rows_too_long_for_the_saved_model_configs(publish, train, warns):
     assert any("`tokenizer.train.max_length`" in finding.cure for finding in findings(meta)) == warns
 
 
+@pytest.mark.parametrize(("limit", "warns"), [(512, True), (600, False), (None, False)])
+def test_rows_too_long_for_the_model_of_a_fetched_tokenizer(publish, limit, warns):
+    meta = read_meta(publish({"prose": PROSE}, tokenizer=BERT, objective={"name": "mlm", "length": 600}))
+    meta["tokenizer"]["max_length"] = limit
+    expected = "Rows have up to 600 ids, but the tokenizer says that its model takes 512."
+    assert (expected in [finding.problem for finding in findings(meta)]) == warns
+
+
 def test_short_rows_shorten_spans(publish):
     said = " ".join(problems(publish({"text": WORDS}, tokenizer=T5, objective="span")))
     assert "The mean span has 1.00 tokens, where 3 was asked for." in said

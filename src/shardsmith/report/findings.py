@@ -133,6 +133,11 @@ def _short_models(meta: Meta) -> Iterator[Finding]:
             f"Rows have up to {length:,} ids, but the saved model configs are made for {train['max_length']:,}.",
             "Raise `tokenizer.train.max_length`, or lower `objective.length`.",
         )
+    if not train and (limit := meta["tokenizer"].get("max_length")) and (length or 0) > limit:
+        yield Finding(
+            f"Rows have up to {length:,} ids, but the tokenizer says that its model takes {limit:,}.",
+            "Lower `objective.length`, unless your model takes longer rows.",
+        )
 
 
 def _listed(items: list[str]) -> str:
