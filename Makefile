@@ -9,7 +9,7 @@ run: .venv/installed
 	.venv/bin/snakemake --cores $(CORES)
 
 # More workers than a small machine has cores: the cluster tests mostly wait.
-test: .venv/installed-dev
+test: .venv/installed-dev .venv-transformers-4/installed
 	.venv/bin/pytest -n 4 --dist worksteal
 
 # The trainers' own readers are too heavy for `make test`, so they get an environment of their own.
@@ -41,6 +41,12 @@ benchmark: .venv/installed-dev
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -c envs/requirements.txt -e .
 	.venv/bin/python -m compileall -q src
+	touch $@
+
+# Many trainers pin transformers 4, so the tests load saved tokenizers there too. It needs no torch for that.
+.venv-transformers-4/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile 'transformers==4.57.*'
 	touch $@
 
 .venv/installed-dev: .venv/installed envs/requirements-dev.txt
