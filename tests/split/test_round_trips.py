@@ -99,10 +99,10 @@ def test_the_fast_path_declines_or_agrees_with_the_careful_one(content, width, f
     block, dialect = content.replace("a", for_a or "a").encode(), Dialect(b",", b'"', b"\n")
     if parsed := parse_block(block, dialect, width, list(range(width))):
         columns, _, used = parsed
-        batch = [to_arrow(cells.texts) for cells in columns]
+        batch = map(to_arrow, columns)
         records, start = [], 0
         while start < used:
-            fields, start = dialect.parse(block, start, is_last=False)
+            fields, start = dialect.parse(block, block, start, is_last=False)
             records.append(tuple(fields))
         records = [record for record in records if width == 1 or record != (b"",)]
         assert (list(zip(*map(to_bytes, batch), strict=True)), used) == (records, start)

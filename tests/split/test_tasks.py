@@ -66,7 +66,7 @@ def test_no_file_is_an_error(tmp_path, path):
 
 
 def test_split_is_not_ignored_where_it_means_nothing(tmp_path):
-    save(tmp_path, {"train.txt": "a", "test.txt": "b"})
+    save(tmp_path, {"a.txt": "a", "b.txt": "b"})
     with pytest.raises(UserError, match="`split`"):
         plan(tmp_path, split="train")
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
+from shardsmith.config.formats import FormatName
 from shardsmith.config.section import Section
 
 
@@ -13,7 +14,7 @@ class Source(Section):
     main_key = "path"
 
     path: str = Field(min_length=1)
-    """A file, folder or glob, relative to the working directory. With `format: hub`, a data set's name."""
+    """A file, folder, archive or glob, relative to the working directory. With `format: hub`, a data set's name."""
     column: int | str | list[int | str] = "text"
     """The column that holds the text: a name, a position from 0, or a list of them. In JSON, `a.b` is a nested key."""
     join: str = "\n\n"
@@ -24,7 +25,7 @@ class Source(Section):
     """Its share in tokenizer training and in the loader's mixing. It does not change what is stored."""
     partition: Literal["train", "valid", "test"] | None = None
     """Send the whole source to one partition."""
-    format: Literal["csv", "tsv", "text", "jsonl", "json", "parquet", "arrow", "hub"] | None = None
+    format: FormatName | None = None
     """How to read the files. By default, each file's ending says."""
     header: StrictBool | StrictInt | None = None
     """CSV: `false` if there is none, `true` if it is the first row, or its line number. By default, it is found."""
@@ -32,14 +33,20 @@ class Source(Section):
     """CSV: the character between fields. By default, it is found among comma, tab, `;` and `|`."""
     quote: str | None = None
     """CSV: the character that encloses fields, by default `"`. `none` makes quotes ordinary text."""
+    escape: Literal["none", "quotes", "sql"] | None = None
+    """CSV: backslash escapes. `quotes` is `\\"` and `\\\\`; `sql` is a Postgres or MySQL export."""
     encoding: str = "utf-8"
     """The encoding of CSV, JSON and plain text, such as `latin-1` or `utf-16`."""
-    document: Literal["line", "paragraph", "file"] = "line"
-    """Plain text: what makes one document. Blank lines separate paragraphs."""
+    document: Literal["line", "paragraph", "file"] | None = None
+    """Plain text: what makes one document. By default a line, unless the file plainly is laid out otherwise."""
+    separator: str | None = None
+    """Plain text: a line that ends a document, such as `<|endoftext|>`."""
+    records: str | None = Field(None, min_length=1)
+    """JSON: the key that holds the array of records. `a.b` is a nested key."""
     config: str | None = None
     """Hub: the data set's configuration, such as `wikitext-2-raw-v1`."""
     split: str | None = None
-    """Hub, or a saved `datasets` folder: the split to read. It is needed where there are several."""
+    """The split to read, or `all`. It is needed where a data set, folder or archive has several."""
     revision: str | None = None
     """Hub: a commit, tag or branch. The data set is read again only when this or another reader setting changes."""
     bad_rows: Literal["error", "skip"] = "error"
@@ -77,6 +84,13 @@ class Source(Section):
             raise ValueError("give one ASCII character")
         return character
 
+    @field_validator("separator")
+    @classmethod
+    def _one_line(cls, value: str | None) -> str | None:
+        if value is not None and len(value.strip().splitlines()) != 1:
+            raise ValueError("give the text of one line; for blank lines, set `document: paragraph` instead")
+        return value and value.strip()
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, value: str) -> str:
@@ -90,6 +104,10 @@ class Source(Section):
     def _keys_agree(self) -> Self:
         if (self.config or self.revision) and self.format != "hub":
             raise ValueError("`config` and `revision` need `format: hub`")
+        if self.separator and self.document:
+            raise ValueError("`separator` and `document` both say what makes a document: keep one")
+        if self.escape in ("quotes", "sql") and "\\" in (self.delimiter, self.quote):
+            raise ValueError("with `escape`, a backslash cannot be the `delimiter` or the `quote`")
         if self.delimiter == (self.quote or '"'):
             raise ValueError("`delimiter` and `quote` must differ")
         return self

@@ -1,37 +1,44 @@
 """What a file's name says about how to read it."""
 
+from collections.abc import Sequence
+
+from shardsmith.config.formats import FORMATS
+from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
 
-FORMATS = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".txt": "text",
-    ".text": "text",
-    ".md": "text",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".arrow": "arrow",
-    ".feather": "arrow",
-}
-COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
+ENDINGS = {ending: name for name, format in FORMATS.items() for ending in format.endings}
+COMPRESSIONS = {".gz": "gzip", ".tgz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
+ARCHIVES = {".tar": "tar", ".tgz": "tar", ".zip": "zip"}
 
 
 def compression_of(path: str) -> str | None:
     return COMPRESSIONS.get(_ending(path))
 
 
-def format_of(path: str) -> str:
-    ending = _ending(path.rpartition(".")[0] if compression_of(path) else path)
-    if ending not in FORMATS:
-        raise UserError(
-            f"{path}: its name does not say how to read it (known endings: {', '.join(FORMATS)}). "
-            "Set `format`, or leave the file out with a glob in `path`."
-        )
-    return FORMATS[ending]
+def archive_of(path: str) -> str | None:
+    return ARCHIVES.get(_ending(path)) or ARCHIVES.get(_inner_ending(path))
+
+
+def format_of(path: str) -> str | None:
+    return ENDINGS.get(_inner_ending(path))
+
+
+def refuse_idle_keys(source: Source, paths: Sequence[str]) -> None:
+    """A key that none of the files can use is a sign that they will not be read as the user expects."""
+    formats = {source.format} if source.format else set(map(format_of, paths))
+    if None in formats or "hub" in formats:  # what is inside is not known yet
+        return
+    for key in {key for format in FORMATS.values() for key in format.keys}:
+        takers = [name for name, format in FORMATS.items() if key in format.keys]
+        if getattr(source, key) is not None and formats.isdisjoint(takers):
+            raise UserError(
+                f"The source {source.label} sets `{key}`, which is for {' and '.join(takers)}, but {paths[0]} is "
+                f"read as {source.format or format_of(paths[0])}. Drop `{key}`, or set `format: {takers[0]}`."
+            )
+
+
+def _inner_ending(path: str) -> str:
+    return _ending(path.rpartition(".")[0] if compression_of(path) else path)
 
 
 def _ending(path: str) -> str:

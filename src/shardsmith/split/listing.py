@@ -5,29 +5,26 @@
 
 import glob
 import os
-import re
 import stat
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
+from shardsmith.split.folders import CHECKSUMS, SplitChooser, choose_split, is_data, is_hidden
+from shardsmith.split.formats import archive_of, format_of, refuse_idle_keys
+from shardsmith.split.readers import read_file
+from shardsmith.split.readers.settings import Reading
 from shardsmith.split.stamps import stamp
 from shardsmith.store.files import read_json
-
-# What sits beside the data in a downloaded or exported folder.
-NOT_DATA = re.compile(r"(README|LICEN[CS]E)(\.md|\.txt)?|_SUCCESS|_(common_)?metadata", re.IGNORECASE)
 
 
 def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
     """Each file once, in a stable order, with the stamp by which a change to it is noticed."""
     given = Path(source.path).expanduser()
-    if source.split and source.format != "hub" and not (given / "dataset_dict.json").is_file():
-        raise UserError(
-            f"{source.path} is not a saved `datasets` folder with splits: drop `split`, or set `format: hub`."
-        )
     excluded = () if given.is_file() else tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)
     resolve = cache(os.path.realpath)
     files: dict[str, dict[str, Any]] = {}
@@ -43,6 +40,11 @@ def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
                 raise UserError(f"{path} is not an ordinary file. Save its content to one, and name that in `path`.")
             files[real] = stamp(path, status)
     except OSError as error:
+        if isinstance(error, FileNotFoundError) and os.path.islink(error.filename):
+            raise UserError(
+                f"{error.filename} is a link to {Path(error.filename).readlink()}, which does not exist. "
+                "Fetch that file, or remove the link."
+            ) from None
         raise UserError(f"{error.filename}: {error.strerror}. Check the source's `path`.") from None
     if not files and exclude and list_files(source, ()):
         raise UserError(
@@ -54,34 +56,53 @@ def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
             f"No file matches the source `path: {source.path}`, looking from {Path.cwd()}. "
             "For a data set on the Hub, set `format: hub`."
         )
+    _require_readable(source, [file["path"] for file in files.values()])
     return list(files.values())
 
 
-def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> Iterator[str]:
+def _require_readable(source: Source, paths: list[str]) -> None:
+    refuse_idle_keys(source, paths)
+    unknown = (path for path in paths if not (source.format or format_of(path) or archive_of(path)))
+    if path := next(unknown, None):
+        # The reader refuses it, and says what it is, unless its first bytes show an archive.
+        with closing(read_file(path, Reading.of(source), skip=lambda path, line, cause: None)) as batches:
+            next(batches, None)
+
+
+def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> list[str]:
     # A name that exists is meant as it is, even if it holds `[` or `*`.
-    for match in [str(given)] if given.exists() else sorted(glob.glob(str(given), recursive=True)):
-        yield from _walk(Path(match), source, excluded) if os.path.isdir(match) else [match]
+    is_glob = not os.path.lexists(given)
+    paths: list[str] = []
+    for match in sorted(glob.glob(str(given), recursive=True)) if is_glob else [str(given)]:
+        if os.path.isdir(match):
+            paths += _walk(Path(match), source, excluded)
+        elif not (is_glob and CHECKSUMS.fullmatch(match.rpartition(os.sep)[2])):
+            paths.append(match)
+    # A glob says which files are meant, and so does a data set that lists its splits.
+    if not paths or (is_glob and not source.split) or source.format == "hub" or (given / "dataset_dict.json").is_file():
+        return paths
+    chooser = SplitChooser(source.path, source.split)
+    inside = len(f"{given}{os.sep}") if given.is_dir() and paths[0].startswith(f"{given}{os.sep}") else 0
+    paths = [path for path in paths if chooser.takes(path[inside:], if_unnamed=bool(archive_of(path)))]
+    chooser.finish()
+    return paths
 
 
 def _walk(folder: Path, source: Source, excluded: tuple[str, ...], above: tuple[Path, ...] = ()) -> Iterator[str]:
     if f"{folder.resolve()}{os.sep}".startswith(excluded) or folder.resolve() in above:  # a link may lead back up
         return
     if (folder / "dataset_dict.json").is_file():
-        folder /= choose_split(str(folder), read_json(folder / "dataset_dict.json")["splits"], source.split)
+        for split in choose_split(str(folder), read_json(folder / "dataset_dict.json")["splits"], source.split):
+            yield from _walk(folder / split, source, excluded, (*above, folder.resolve()))
+        return
     if (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file():
         # Saved by `datasets`, which also leaves the Arrow files of its own cache there.
         yield from (str(folder / file["filename"]) for file in read_json(folder / "state.json")["_data_files"])
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
+        if is_hidden(entry.name):
             continue
         if entry.is_dir():
             yield from _walk(folder / entry.name, source, excluded, (*above, folder.resolve()))
-        elif source.format in ("text", "hub") or not NOT_DATA.fullmatch(entry.name):
+        elif is_data(entry.name, source.format):
             yield entry.path
-
-
-def choose_split(data_set: str, splits: list[str], wanted: str | None) -> str:
-    if wanted in splits or (wanted is None and len(splits) == 1):
-        return wanted or splits[0]
-    raise UserError(f"{data_set} has the splits {', '.join(splits)}. Set the source's `split` to one of them.")

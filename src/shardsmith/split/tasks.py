@@ -14,7 +14,20 @@ from shardsmith.split.listing import list_files
 
 File = dict[str, Any]
 
-READER_KEYS = {"format", "header", "delimiter", "quote", "encoding", "document", "config", "split", "revision"}
+READER_KEYS = {
+    "escape",
+    "separator",
+    "records",
+    "format",
+    "header",
+    "delimiter",
+    "quote",
+    "encoding",
+    "document",
+    "config",
+    "split",
+    "revision",
+}
 COMPRESSION_RATIO = 4  # usual for text
 UNKNOWN_BYTES = 10 * 10**9  # a Hub data set's size is not known before it is read
 

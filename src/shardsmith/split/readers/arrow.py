@@ -1,7 +1,9 @@
 """Arrow IPC, as a file (Feather 2) or as a stream, which is what `datasets` saves."""
 
+import io
 import mmap
 from collections.abc import Iterator
+from typing import IO
 
 import pyarrow as pa
 
@@ -10,19 +12,30 @@ from shardsmith.split.readers.input_file import InputFile, Records
 
 
 def read(file: InputFile) -> Iterator[Records]:
-    if not file.stream.read(1):
+    signature = file.stream.read(6)
+    if not signature:
         return
-    mapped = mmap.mmap(file.stream.fileno(), 0, access=mmap.ACCESS_READ)
+    file.stream.seek(0)
+    mapped = _mapped(file.stream)
+    source = file.stream if mapped is None else pa.py_buffer(mapped)
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    if mapped[:6] == b"ARROW1":
-        reader = pa.ipc.open_file(pa.py_buffer(mapped), options=options)
+    if signature == b"ARROW1":
+        reader = pa.ipc.open_file(source, options=options)
         stored = map(reader.get_batch, range(reader.num_record_batches))
     else:
-        stored = reader = pa.ipc.open_stream(pa.py_buffer(mapped), options=options)
+        stored = reader = pa.ipc.open_stream(source, options=options)
     cells = ArrowCells(file, reader.schema)
-    for records in stored:
-        records.validate()
-        for batch in cells.batches(records):
-            yield batch
+    for batch in stored:
+        batch.validate()
+        for records in cells.batches(batch):
+            yield records
             # One stored batch may be the whole file. Its pages come back from the disk cache if they are needed again.
-            mapped.madvise(mmap.MADV_DONTNEED)
+            if mapped is not None:
+                mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def _mapped(stream: IO[bytes]) -> mmap.mmap | None:
+    """The file in memory without a copy, if it is one on disk."""
+    if not isinstance(getattr(stream, "raw", None), io.FileIO):
+        return None
+    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)

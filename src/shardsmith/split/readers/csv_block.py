@@ -7,7 +7,6 @@ short stretches between quoted fields have to be searched for delimiters.
 
 import numpy as np
 
-from shardsmith.core.cells import Cells
 from shardsmith.core.ragged import Ragged
 from shardsmith.split import strings
 from shardsmith.split.readers.csv_record import Dialect
@@ -17,9 +16,9 @@ CR, LF = b"\r\n"
 
 def parse_block(
     block: bytes, dialect: Dialect, width: int, positions: list[int | None]
-) -> tuple[list[Cells], np.ndarray, int] | None:
+) -> tuple[list[Ragged], np.ndarray, int] | None:
     """The wanted columns of the whole records in the block, where each starts, and how many bytes they take."""
-    data = np.frombuffer(block, np.uint8)
+    text, data = np.frombuffer(block, np.uint8), np.frombuffer(dialect.masked(block), np.uint8)
     quotes = np.flatnonzero(data == dialect.quote[0]) if dialect.quote else np.empty(0, np.int64)
     stops = _field_stops(data, quotes, dialect)
     record_ends = np.flatnonzero(data[stops] == dialect.newline[0])
@@ -28,7 +27,7 @@ def parse_block(
     stops = stops[: record_ends[-1] + 1]
     used = int(stops[-1]) + 1
     quotes = quotes[: np.searchsorted(quotes, used)]
-    if not (_quotes_are_regular(data, quotes, dialect) and strings.is_utf8(data[:used])):
+    if not (_quotes_are_regular(data, quotes, dialect) and strings.is_utf8(text[:used])):
         return None
 
     starts = np.concatenate([[0], stops[:-1] + 1])
@@ -39,12 +38,8 @@ def parse_block(
         if (widths[widths != width] > 1).any() or (stops[irregular] > starts[irregular]).any():
             return None
         starts, stops = np.delete(starts, irregular), np.delete(stops, irregular)  # blank lines
-    columns = [
-        Cells.nulls(len(starts) // width)
-        if position is None
-        else Cells.of_fields(_cells(data, quotes, starts[position::width], stops[position::width]))
-        for position in positions
-    ]
+    absent = Ragged.from_lengths(text[:0], np.zeros(len(starts) // width))
+    columns = [absent if at is None else _cells(text, quotes, starts[at::width], stops[at::width]) for at in positions]
     return columns, starts[::width], used
 
 

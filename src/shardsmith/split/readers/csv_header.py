@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from shardsmith.core.errors import UserError
 from shardsmith.split import strings
 from shardsmith.split.readers.blocks import HEAD_BYTES, Blocks
+from shardsmith.split.readers.csv_escapes import SQL_CURE, SQL_NULL, has_escaped_newlines
 from shardsmith.split.readers.csv_record import BadQuote, Dialect, Unfinished
 from shardsmith.split.readers.input_file import MAX_RECORD_BYTES, InputFile, matching
 
 ROWS_SEARCHED = 30
+ROWS_SEARCHED_FOR_ESCAPES = 300
 NAME_BYTES = 500  # no longer cell is a name
 SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t|]*(\r\n|\n|\r)', re.IGNORECASE)  # as Excel reads it
 
@@ -26,9 +29,13 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Row:
-    cells: list[str]
+    fields: list[bytes]
     start: int
     stop: int
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return [field[:NAME_BYTES].decode(errors="replace") for field in self.fields]
 
     @property
     def filled(self) -> int:
@@ -55,6 +62,8 @@ def find_layout(file: InputFile, blocks: Blocks) -> Layout:
         if file.reading.header is False:
             _refuse_punctuation(file, tables)
         dialect, header = _header_with(names, file, tables) or _most_regular(tables)
+    if header is not None:
+        dialect, header = _as_typed(file, blocks, dialect, header)
     if header is None or not header.holds(names):
         if not strings.is_utf8(blocks.head[: header.stop if header else 0]):
             raise UserError(f"{file.name} is not UTF-8. Set `encoding` (such as cp1252, latin-1 or utf-16).")
@@ -64,7 +73,54 @@ def find_layout(file: InputFile, blocks: Blocks) -> Layout:
         )
         raise file.column_error(missing, cells, "is missing", ", or else `delimiter`, `quote` or the line of `header`")
     start = start if file.reading.header is False else header.stop
-    return Layout(dialect, len(header.cells), file.positions(header.cells), start)
+    layout = Layout(dialect, len(header.cells), file.positions(header.cells), start)
+    if file.reading.escape is None:
+        _refuse_sql_export(file, blocks, layout)
+    return layout
+
+
+def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -> tuple[Dialect, _Row]:
+    """People type a space after each comma. Only if the header has them too are they not part of the texts."""
+    if file.reading.header is False or dialect.delimiter in b"\t " or len(header.fields) < 2:
+        return dialect, header
+    if not all(field.startswith(b" ") for field in header.fields[1:]):
+        return dialect, header
+    rows = [row for row in islice(_rows(blocks, header.stop, dialect), ROWS_SEARCHED) if row.filled > 1]
+    if sum(row.fields[1].startswith(b" ") for row in rows) <= len(rows) / 2:
+        return dialect, header
+    spaced = replace(dialect, is_spaced=True)
+    return spaced, next(_rows(blocks, header.start, spaced))
+
+
+def _refuse_sql_export(file: InputFile, blocks: Blocks, layout: Layout) -> None:
+    """Read as CSV, its `\\n` would stay two characters. Valid CSV has backslashes too, so it takes more to tell."""
+    dialect = layout.dialect
+    if b"\\" not in blocks.head or not (dialect.delimiter == b"\t" or dialect.has_sql_null(blocks.head)):
+        return
+    rows = list(islice(_rows(blocks, layout.start, dialect), ROWS_SEARCHED_FOR_ESCAPES))
+    positions = [at for at in layout.positions[: len(file.reading.columns)] if at is not None]
+    texts = [row.fields[at] for row in rows if len(row.fields) == layout.width for at in positions]
+    texts = [text for text in texts if b"\\" in text and text != SQL_NULL]
+    if texts and any(
+        SQL_NULL in row.fields and dialect.has_sql_null(blocks.head[row.start : row.stop]) for row in rows
+    ):
+        raise UserError(f"{file.name} has \\N as a whole field, and backslashes in its texts. {SQL_CURE}.")
+    if (
+        dialect.delimiter == b"\t"
+        and has_escaped_newlines(texts)
+        and not _encloses_fields(blocks, layout.start, dialect)
+    ):
+        raise UserError(f"{file.name} seems to have \\n in its texts for a line break. {SQL_CURE}.")
+
+
+def _encloses_fields(blocks: Blocks, start: int, dialect: Dialect) -> bool:
+    """Whether most of the first rows have a field in quotes, and not just one whose text starts with a quote."""
+    rows = list(islice(_rows(blocks, start, replace(dialect, quote=b"")), ROWS_SEARCHED))
+    mark = dialect.quote
+    enclosing = [
+        row for row in rows if mark and any(len(field) > 1 and field[:1] == field[-1:] == mark for field in row.fields)
+    ]
+    return len(enclosing) > len(rows) / 2
 
 
 def _candidates(file: InputFile, blocks: Blocks) -> tuple[list[Dialect], int]:
@@ -81,24 +137,31 @@ def _candidates(file: InputFile, blocks: Blocks) -> tuple[list[Dialect], int]:
         delimiters = [file.reading.delimiter.encode()]
     if type(file.reading.header) is int:
         start = len(head) - len(head.split(newline, file.reading.header - 1)[-1])
-    return [Dialect(delimiter, quote, newline) for delimiter in delimiters], start
+    dialects = [Dialect(delimiter, quote, newline, file.reading.escape or "none") for delimiter in delimiters]
+    if file.reading.escape == "sql" and file.reading.quote is None:  # Postgres encloses no field; MySQL, only if asked
+        dialects = [
+            dialect if _encloses_fields(blocks, start, dialect) else replace(dialect, quote=b"") for dialect in dialects
+        ]
+    return dialects, start
 
 
 def _rows(blocks: Blocks, start: int, dialect: Dialect) -> Iterator[_Row]:
     """The rows in the file's head, and the first row however long it is."""
     head, first = blocks.peek(HEAD_BYTES), start
+    masked = dialect.masked(head)
     while start < len(head):
         try:
             try:
-                fields, stop = dialect.parse(head, start, blocks.is_last)
+                fields, stop = dialect.parse(head, masked, start, blocks.is_last)
             except BadQuote:  # it is reported when the records are read
-                fields, stop = replace(dialect, quote=b"").parse(head, start, is_last=True)
+                fields, stop = replace(dialect, quote=b"").parse(head, masked, start, is_last=True)
         except Unfinished:
             if start > first or len(head) > MAX_RECORD_BYTES:
                 return
             head = blocks.peek(2 * len(head))
+            masked = dialect.masked(head)
         else:
-            yield _Row([field[:NAME_BYTES].decode(errors="replace") for field in fields], start, stop)
+            yield _Row(fields, start, stop)
             start = stop
 
 

@@ -1,20 +1,28 @@
 """CSV and TSV."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from shardsmith.core.cells import Cells
+from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import from_bytes
 from shardsmith.split.readers import input_file
 from shardsmith.split.readers.blocks import Blocks, open_blocks
 from shardsmith.split.readers.csv_block import parse_block
+from shardsmith.split.readers.csv_escapes import SQL_CURE, SQL_END, SQL_NULL, unescaped
+from shardsmith.split.readers.csv_guess import guess_start
 from shardsmith.split.readers.csv_header import Layout, find_layout
 from shardsmith.split.readers.csv_record import BadQuote, Unfinished
 from shardsmith.split.readers.input_file import InputFile, Records
 
 QUOTE_CURE = "If quotes in this file are ordinary text, set `quote: none`"
+ESCAPE_CURE = "If a backslash escapes a quote in this file, set `escape: quotes` (`escape: sql` for a MySQL export)"
 ONE_COLUMN_CURE = "If the file has one column, set `delimiter` to a character that its texts lack"
+
+Parsed = tuple[list[Ragged], np.ndarray, int]  # the wanted columns, the line of each record, and the bytes they take
 
 
 def read(file: InputFile) -> Iterator[Records]:
@@ -22,39 +30,58 @@ def read(file: InputFile) -> Iterator[Records]:
         if blocks.is_blank:
             return
         layout = find_layout(file, blocks)
-        blocks.newline = layout.dialect.newline
+        dialect = layout.dialect
+        blocks.newline = dialect.newline
         blocks.hint_if_too_long = f"A quote may be left open here. {QUOTE_CURE}"
         blocks.consume(layout.start)
+        blocks.enter_span(partial(guess_start, layout, dialect.quote in blocks.head))
         for block in blocks:
-            batch, used = _parse_quickly(file, blocks, block, layout) or _parse_carefully(file, blocks, block, layout)
+            parsed = _parse_quickly(file, blocks, block, layout) or _parse_carefully(file, blocks, block, layout)
+            columns, lines, used = parsed
             blocks.consume(used)
-            if used:
-                yield batch
+            if dialect.escape != "none":
+                columns = [unescaped(column, dialect.escape, dialect.quote) for column in columns]
+            yield file.records([Cells.of_fields(column) for column in columns], lines)
 
 
-def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, layout: Layout) -> tuple[Records, int] | None:
-    if len(block) > 4 * input_file.BLOCK_BYTES:  # the arrays of a huge record could take many times its size
+def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, layout: Layout) -> Parsed | None:
+    dialect = layout.dialect
+    # The arrays of a huge record could take many times its size.
+    if len(block) > 4 * input_file.BLOCK_BYTES or dialect.is_spaced:
         return None
-    parsed = parse_block(block, layout.dialect, layout.width, layout.positions)
+    if dialect.escape == "sql" and SQL_END in block:
+        return None
+    parsed = parse_block(block[: blocks.room], dialect, layout.width, layout.positions)
     if parsed is None:
         return None
     columns, starts, used = parsed
     if _quotes_are_in_doubt(file, layout):
         # Lines can only have been merged if quotes hide some of their delimiters or, in a single column, their ends.
-        mark, each = (layout.dialect.delimiter, layout.width - 1) if layout.width > 1 else (layout.dialect.newline, 1)
+        mark, each = (dialect.delimiter, layout.width - 1) if layout.width > 1 else (dialect.newline, 1)
         if block.count(mark, 0, used) != len(starts) * each:
             return None
-    return file.records(columns, blocks.lines_at(starts)), used
+    if file.reading.escape is None and any(map(_has_sql_null, columns[: len(file.reading.columns)])):
+        return None
+    return columns, blocks.lines_at(starts), used
 
 
-def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layout) -> tuple[Records, int]:
+def _has_sql_null(column: Ragged) -> bool:
+    starts = column.offsets[:-1][column.lengths == len(SQL_NULL)]
+    return bool(((column.values[starts] == SQL_NULL[0]) & (column.values[starts + 1] == SQL_NULL[1])).any())
+
+
+def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layout) -> Parsed:
     """Take one record at a time, and name the line of each that is bad."""
-    newline = layout.dialect.newline
+    dialect, newline = layout.dialect, layout.dialect.newline
+    masked = dialect.masked(block)
     records, lines = [], []
     start, line = 0, blocks.line
-    while start < min(len(block), input_file.BLOCK_BYTES):
+    while start < min(len(block), input_file.BLOCK_BYTES, blocks.room):
         try:
-            fields, stop = layout.dialect.parse(block, start, blocks.is_last)
+            fields, stop = dialect.parse(block, masked, start, blocks.is_last)
+            if _is_record(file, block[start:stop], fields, line, layout):
+                records.append(fields)
+                lines.append(line)
         except Unfinished:
             break
         except BadQuote as fault:
@@ -62,37 +89,50 @@ def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layo
             stop = block.find(newline, fault.opened) + 1 or len(block)
             if stop == len(block) and not blocks.is_last:
                 break
-            file.reject(line + block.count(newline, start, fault.opened), fault.cause, QUOTE_CURE)
-        else:
-            if _is_record(file, block[start:stop], fields, line, layout):
-                records.append(fields)
-                lines.append(line)
+            is_escaped = file.reading.escape is None and b"\\" + dialect.quote in block[fault.opened : fault.seen]
+            cure = ESCAPE_CURE if is_escaped else QUOTE_CURE
+            file.reject(line + block.count(newline, start, fault.opened), fault.cause, cure)
+        except UserError:
+            if start:  # the records above it are checked first, wherever a block ends
+                break
+            raise
         line += block.count(newline, start, stop)
         start = stop
-    texts = [[b"" if position is None else fields[position] for fields in records] for position in layout.positions]
-    return file.records([Cells.of_fields(from_bytes(column)) for column in texts], np.array(lines, np.int64)), start
+    columns = [[b"" if position is None else fields[position] for fields in records] for position in layout.positions]
+    return list(map(from_bytes, columns)), np.array(lines, np.int64), start
 
 
 def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layout: Layout) -> bool:
-    if _quotes_are_in_doubt(file, layout) and _could_be_several(raw, layout):
+    dialect = layout.dialect
+    if _quotes_are_in_doubt(file, layout) and _could_be_several(dialect.masked(raw), layout):
         raise file.error(
             line,
             "a quote opens here and closes on a later line, yet each of those lines looks like a record. "
             f"{QUOTE_CURE}; if they enclose fields, set `quote: '\"'`.",
         )
+    if dialect.escape == "sql" and fields == [SQL_END]:
+        return False
     if len(fields) != layout.width:
         if any(field.strip() for field in fields):
             cause = f"the record has {len(fields)} fields where {layout.width} are expected"
-            file.reject(line, cause, ONE_COLUMN_CURE if layout.width == 1 else "Mend it, check `delimiter` and `quote`")
+            file.reject(line, cause, _width_cure(file, fields, layout))
         return False
+    wanted = [b"" if position is None else fields[position] for position in layout.positions]
+    if file.reading.escape is None and SQL_NULL in wanted[: len(file.reading.columns)] and dialect.has_sql_null(raw):
+        raise file.error(line, f"the text is \\N, which stands for a null in SQL. {SQL_CURE}.")
     try:
-        for position in layout.positions:
-            if position is not None:
-                fields[position].decode()
+        for field in wanted:
+            field.decode()
     except UnicodeDecodeError:
         file.reject_bytes(line)
         return False
     return True
+
+
+def _width_cure(file: InputFile, fields: list[bytes], layout: Layout) -> str:
+    if file.reading.escape is None and any(field.endswith(b"\\") for field in fields):
+        return "If a backslash escapes the character after it, as in a MySQL export, set `escape: sql`"
+    return ONE_COLUMN_CURE if layout.width == 1 else "Mend it, check `delimiter` and `quote`"
 
 
 def _quotes_are_in_doubt(file: InputFile, layout: Layout) -> bool:

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from shardsmith.config.formats import FORMATS
 from shardsmith.core.cells import Cells
 from shardsmith.core.errors import UserError
 from shardsmith.core.texts import to_arrow
@@ -79,7 +80,7 @@ class InputFile:
         return Records(self.name, [to_arrow(cells.texts) for cells in columns[:count]], list(columns[count:]), lines)
 
     def error(self, line: int, message: str) -> UserError:
-        unit = "row" if self.format in ("parquet", "arrow", "hub") else "line"
+        unit = "row" if FORMATS[self.format].is_binary else "line"
         return UserError(f"{self.name}, {unit} {line}: {message}")
 
     def reject(self, line: int, cause: str, cure: str) -> None:

@@ -1,4 +1,7 @@
-"""`.json` files: an array of records, or records one after another. Neither has to fit in memory."""
+"""`.json` files: an array of records, which may lie under a key, or records one after another.
+
+None of these has to fit in memory.
+"""
 
 import json
 import re
@@ -8,15 +11,17 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from shardsmith.core.errors import UserError
 from shardsmith.split.readers.blocks import Blocks, open_blocks
-from shardsmith.split.readers.input_file import InputFile, Records
+from shardsmith.split.readers.input_file import InputFile, Records, listed, matching
 from shardsmith.split.readers.json_cells import JsonCells
 from shardsmith.split.readers.json_lines import read_lines
 
-OBJECT_ON_ONE_LINE = re.compile(rb"\s*\{[^\n]*\}[ \t\r]*\n")
+OBJECT_ON_ONE_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]")
 BETWEEN_OBJECTS = re.compile(rb'(\}\s*,)\s*\{\s*"')
 SPACE = re.compile(r"[ \t\r\n]*")
 LONGEST_WORD = len("-Infinity")  # a fault this near the end of a block may be just a value cut short
+KEY_BYTES = 256  # enough for most keys, and for the small values beside an array of records
 
 
 def read(file: InputFile) -> Iterator[Records]:
@@ -24,22 +29,132 @@ def read(file: InputFile) -> Iterator[Records]:
         if OBJECT_ON_ONE_LINE.match(blocks.head):  # many corpora call JSON Lines `.json`
             yield from read_lines(file, blocks)
             return
-        in_array = blocks.head.lstrip().startswith(b"[")
-        if in_array:
-            blocks.consume(blocks.head.index(b"[") + 1)
-        cells = JsonCells(file)
-        parser = _Parser(file, blocks, in_array)
+        blocks.enter_span(None)
+        parser = _Parser(file, blocks)
+        if not parser.next_mark():
+            return
+        if file.reading.records is not None:
+            yield from parser.under_key(file.reading.records)
+        elif parser.next_mark() == b"[":
+            yield from parser.array()
+        else:
+            blocks.hint_if_too_long = "If the file is one object, set `records` to the key of its array of records"
+            yield from parser.records(in_array=False)
+        if parser.next_mark():
+            raise file.error(blocks.line, "text follows the JSON. For a record a line, set `format: jsonl`.")
+        parser.cells.finish()
+
+
+class _Parser:
+    def __init__(self, file: InputFile, blocks: Blocks) -> None:
+        self.cells = JsonCells(file)
+        self._file = file
+        self._blocks = blocks
+        self._raw_decode = json.JSONDecoder().raw_decode
+
+    def next_mark(self) -> bytes:
+        """Pass over white space, and show the byte after it; nothing at the end of the file."""
+        while (ahead := self._blocks.peek(KEY_BYTES)) and ahead[:1].isspace():
+            self._blocks.consume(len(ahead) - len(ahead.lstrip()))
+        return ahead[:1]
+
+    def under_key(self, path: str) -> Iterator[Records]:
+        """The records of the array that this key holds, in the object that comes next. `a.b` is a nested key."""
+        if self.next_mark() != b"{":
+            raise self._file.error(self._blocks.line, f"no object with the key {path!r} starts here. Check `records`.")
+        first, _, rest = path.partition(".")
+        keys, is_found = [], False
+        mark = self._take(b"{")
+        while mark != b"}" and self.next_mark() != b"}":
+            keys.append(str(self._value()))
+            self._take(b":")
+            if matching(keys[-1:], path) and self.next_mark() == b"[":
+                is_found = True
+                yield from self.array()
+            elif rest and matching(keys[-1:], first):
+                is_found = True
+                yield from self.under_key(rest)
+            else:
+                self._value()
+            mark = self._take(b",", b"}")
+        if not is_found:
+            raise UserError(
+                f"{self._file.name} has no array under {path!r} (keys found: {listed(keys)}). Set `records`."
+            )
+        if mark != b"}":
+            self._take(b"}")
+
+    def array(self) -> Iterator[Records]:
+        self._take(b"[")
+        yield from self.records(in_array=True)
+        self._take(b"]")
+
+    def records(self, in_array: bool) -> Iterator[Records]:
+        """Up to the end of the array, or of the file."""
+        blocks = self._blocks
         for block in blocks:
-            parsed = _parse_quickly(blocks, block, cells) if parser.in_array else None
-            if parsed is None:
-                records, used = parser.parse(block)
-                parsed = cells.carefully(records), used
-            blocks.consume(parsed[1])
-            if parsed[1]:
-                yield parsed[0]
-        if parser.in_array:
-            raise file.error(blocks.line, "the file ends inside its array. If it is cut short, copy it again.")
-        cells.finish()
+            parsed = _parse_quickly(blocks, block, self.cells) if in_array else None
+            records, used = parsed or self._parse_carefully(block, in_array)
+            blocks.consume(used)
+            yield records
+            if in_array and self.next_mark() == b"]":
+                return
+
+    def _parse_carefully(self, block: bytes, in_array: bool) -> tuple[Records, int]:
+        """The whole records in the block, and how many bytes they take."""
+        text, newline = block.decode(errors="surrogateescape"), self._blocks.newline.decode()
+        records = []
+        start, line, counted = _skip_space(text, 0), self._blocks.line, 0
+        while start < len(text) and not (in_array and text[start] == "]"):
+            line, counted = line + text.count(newline, counted, start), start
+            decoded = self._decode(text, start, ",]" if in_array else "")
+            if decoded is None:
+                break
+            record, stop = decoded
+            records.append((line, record))
+            start = _skip_space(text, stop + (in_array and text[stop] == ","))
+        return self.cells.carefully(records), len(block) - len(text[start:].encode(errors="surrogateescape"))
+
+    def _value(self) -> Any:
+        self.next_mark()
+        for block in self._blocks.growing(KEY_BYTES):
+            text = block.decode(errors="surrogateescape")
+            if decoded := self._decode(text, 0, ":,}"):
+                self._blocks.consume(len(text[: decoded[1]].encode(errors="surrogateescape")))
+                return decoded[0]
+        return None  # the file has ended, which the next `_take` reports
+
+    def _decode(self, text: str, start: int, followers: str) -> tuple[Any, int] | None:
+        """The value at `start` in a block's text and where the mark after it is, or None if the block ends too soon."""
+        blocks = self._blocks
+        try:
+            value, stop = self._raw_decode(text, start)
+            stop = _skip_space(text, stop)
+            if (followers and text[stop : stop + 1] not in list(followers)) or (
+                stop == len(text) and not blocks.is_last
+            ):
+                raise json.JSONDecodeError(f"Expecting {listed(list(followers))}", text, stop)
+            return value, stop
+        except json.JSONDecodeError as error:
+            cut_short = error.msg.startswith("Unterminated") or error.pos >= len(text) - LONGEST_WORD
+            if cut_short and not blocks.is_last:
+                return None
+            # Nothing tells where the next record starts, so this cannot be skipped.
+            place, message = error.pos, f"this is not JSON ({error.msg}). Mend it, or check `format`."
+        except (ValueError, RecursionError) as error:
+            place, message = start, f"this record cannot be read ({error}). Mend it."
+        raise self._file.error(blocks.line + text.count(blocks.newline.decode(), 0, place), message)
+
+    def _take(self, *marks: bytes) -> bytes:
+        mark = self.next_mark()
+        if not mark:
+            raise self._file.error(
+                self._blocks.line, "the file ends inside its JSON. If it is cut short, copy it again."
+            )
+        if mark not in marks:
+            raise self._file.error(self._blocks.line, f"this is not JSON (Expecting {marks[0].decode()!r}). Mend it.")
+        self._blocks.consume(1)
+        return mark
 
 
 def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> tuple[Records, int] | None:
@@ -59,48 +174,6 @@ def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> tuple[Reco
         stop = starts[-1] + len(record)
     batch = cells.quickly(map(msgspec.json.decode, records), blocks.lines_at(np.array(starts)))
     return None if batch is None else (batch, between.end(1))
-
-
-class _Parser:
-    def __init__(self, file: InputFile, blocks: Blocks, in_array: bool) -> None:
-        self.in_array = in_array
-        self._closed = False
-        self._file = file
-        self._blocks = blocks
-
-    def parse(self, block: bytes) -> tuple[list[tuple[int, Any]], int]:
-        """The whole records in the block, each with its line, and how many bytes they take."""
-        text = block.decode(errors="surrogateescape")
-        decode = json.JSONDecoder().raw_decode
-        records = []
-        start, line, counted = _skip_space(text, 0), self._blocks.line, 0
-        while start < len(text):
-            line, counted = line + text.count("\n", counted, start), start
-            if self._closed:
-                raise self._file.error(line, "text follows the array. For a record a line, set `format: jsonl`.")
-            if self.in_array and text[start] == "]":
-                self.in_array, self._closed = False, True
-                start = _skip_space(text, start + 1)
-                continue
-            try:
-                record, stop = decode(text, start)
-                stop = _skip_space(text, stop)
-                if (self.in_array and text[stop : stop + 1] not in (",", "]")) or (
-                    stop == len(text) and not self._blocks.is_last
-                ):
-                    raise json.JSONDecodeError("Expecting ',' or ']'", text, stop)
-            except json.JSONDecodeError as error:
-                cut_short = error.msg.startswith("Unterminated") or error.pos >= len(text) - LONGEST_WORD
-                if cut_short and not self._blocks.is_last:
-                    break
-                # Nothing tells where the next record starts, so this cannot be skipped.
-                message = f"this is not JSON ({error.msg}). Mend it, or check `format`."
-                raise self._file.error(self._blocks.line + error.lineno - 1, message) from None
-            except (ValueError, RecursionError) as error:
-                raise self._file.error(line, f"this record cannot be read ({error}). Mend it.") from None
-            records.append((line, record))
-            start = _skip_space(text, stop + (self.in_array and text[stop] == ","))
-        return records, len(block) - len(text[start:].encode(errors="surrogateescape"))
 
 
 def _skip_space(text: str, start: int) -> int:

@@ -2,17 +2,20 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from shardsmith.core.cells import Cells
 from shardsmith.core.texts import from_bytes
 from shardsmith.split.readers.input_file import InputFile, Records, listed, matching
+from shardsmith.split.readers.settings import CellColumn
 
 KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
+SAVE_AS_RECORDS = 'save the table again with `to_json(orient="records", lines=True)`'
 
 
 class _Missing(Exception):
@@ -23,33 +26,83 @@ class JsonCells:
     def __init__(self, file: InputFile) -> None:
         self._file = file
         self._found: set[int | str] = set()
-        self._lacking: list[str] | None = None  # the keys of a record that lacks a wanted one
+        self._lacking: dict[int, Any] = {}  # for the place of a wanted column, the first record that lacks it
 
     def quickly(self, records: Iterable[Any], lines: np.ndarray) -> Records | None:
         """The records, if every one parses and has each key, spelt exactly, with a string or null as its text."""
         file = self._file
         try:
             # Holding the records costs as much as parsing them, so one column is taken as they go by.
-            records = list(records) if len(file.wanted) > 1 else records
+            records = list(records) if file.reading.cells or len(file.wanted) > 1 else records
             texts = [_text_cells(_column(records, column)) for column in file.reading.columns]
-            cells = [_any_cells(list(_column(records, cell.column))) for cell in file.reading.cells]
+            cells = [self._cells(records, cell) for cell in file.reading.cells]
         except (LookupError, TypeError, ValueError, RecursionError):
             return None
-        for column in file.wanted if len(lines) else []:
+        for column in file.reading.columns if len(lines) else []:
             self._note_found(column)
         return file.records([*texts, *cells], lines)
+
+    def _cells(self, records: Any, wanted: CellColumn) -> Cells:
+        column = wanted.column
+        try:
+            values = list(_column(records, column))
+        except KeyError:
+            if not wanted.optional or "." in str(column):
+                raise
+            if not matching(list(set().union(*records) - {column}), column):  # no other spelling of it is in use
+                self._file.note_lacking(_keys(next(record for record in records if column not in record)))
+                if any(column in record for record in records):
+                    self._note_found(column)
+                return _any_cells([dict.get(record, column) for record in records], wanted.key)
+            raise
+        if values:
+            self._note_found(column)
+        return _any_cells(values, wanted.key)
 
     def carefully(self, records: Iterable[tuple[int, Any]]) -> Records:
         """The good ones among these records, each given with its line."""
         good = [(line, row) for line, record in records if (row := self._row(line, record)) is not None]
-        columns = [_any_cells([row[place] for _, row in good]) for place in range(len(self._file.wanted))]
+        columns = [
+            _any_cells([row[place] for _, row in good], self._file.key_of(place))
+            for place in range(len(self._file.wanted))
+        ]
         return self._file.records(columns, np.array([line for line, _ in good], np.int64))
 
     def finish(self) -> None:
         """A key that no record has is a mistake in the config, which `bad_rows: skip` must not hide."""
-        for place, column in enumerate(self._file.wanted):
-            if self._lacking is not None and column not in self._found and not self._file.is_optional(place):
-                raise self._file.column_error(place, self._lacking, "is missing")
+        file = self._file
+        for place, record in self._lacking.items():
+            if file.wanted[place] in self._found or file.is_optional(place):
+                continue
+            error = file.column_error(place, _keys(record), "is missing", self._other_cure(record))
+            if file.span is None:
+                raise error
+            file.report.missing.append((file.wanted[place], str(error)))
+
+    def unwrapped(self, objects: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+        """The records in the array that each object holds under the source's `records`."""
+        key = self._file.reading.records or ""
+        for line, wrapper in objects:
+            try:
+                records = self._find(wrapper, key, 0)
+            except _Missing:
+                records = None
+            if not isinstance(records, list):
+                raise self._file.error(
+                    line, f"no array lies under {key!r} (keys found: {listed(_keys(wrapper))}). Set `records`."
+                )
+            yield from ((line, record) for record in records)
+
+    def _other_cure(self, record: Any) -> str:
+        """For a record that lacks a column: it may be a wrapper around the real records."""
+        if not isinstance(record, dict) or self._file.reading.records is not None:
+            return ""
+        if _is_indexed(record):
+            return f", or {SAVE_AS_RECORDS}"
+        for key, value in _entries(record).items():
+            if isinstance(value, list) and value and isinstance(value[0], dict | list):
+                return f", or `records: {key}` if that array holds the records"
+        return ""
 
     def _note_found(self, column: int | str) -> None:
         self._found.add(column)
@@ -63,26 +116,36 @@ class JsonCells:
             try:
                 value = record if is_bare_text else self._find(record, column, place)
             except _Missing:
-                if self._lacking is None:
-                    self._lacking = _keys(record)
-                    file.note_lacking(self._lacking)
+                if place not in self._lacking:
+                    self._lacking[place] = record
+                    file.note_lacking(_keys(record))
                 if file.is_optional(place):
                     row.append(None)
                     continue
                 cause = f"the record has no {column!r} (keys found: {listed(_keys(record))})"
-                file.reject(line, cause, f"Set `{file.key_of(place)}`")
+                file.reject(line, cause, f"Set `{file.key_of(place)}`{self._other_cure(record)}")
                 return None
             self._note_found(column)
-            if file.is_text(place) and isinstance(value, float) and math.isnan(value):
-                value = None  # pandas holds a missing text so, and `json` writes it out
+            if isinstance(value, float) and math.isnan(value) and not file.key_of(place).endswith("group_by"):
+                value = None  # pandas holds a missing value so, and `json` writes it out
             if file.is_text(place) and not isinstance(value, str | None):
-                file.reject(line, f"{column!r} holds {KINDS[type(value)]}, not text", "Set `column`")
+                self._reject_other_than_text(line, column, value)
                 return None
             if not _is_unicode(value):
                 file.reject(line, f"{column!r} holds a lone surrogate or bytes that are not UTF-8", "Check `encoding`")
                 return None
             row.append(value)
         return row
+
+    def _reject_other_than_text(self, line: int, column: int | str, value: Any) -> None:
+        if _is_indexed(value) and line == 1:
+            raise self._file.error(
+                line, f"{column!r} holds a whole column, by row number. To read it, {SAVE_AS_RECORDS}."
+            )
+        cure = "Set `column`"
+        if isinstance(value, list) and value and isinstance(value[0], str) and self._file.reading.records is None:
+            cure += f", or `records: {column}` if each of its strings is a document"
+        self._file.reject(line, f"{column!r} holds {KINDS[type(value)]}, not text", cure)
 
     def _find(self, value: Any, column: int | str, place: int) -> Any:
         if value is None:
@@ -114,11 +177,13 @@ def _text_cells(values: Iterable[Any]) -> Cells:
     return Cells.of_fields(from_bytes([b"" if value is None else str.encode(value) for value in values]))
 
 
-def _any_cells(values: Sequence[Any]) -> Cells:
-    # The bytes that `json.dumps` gives are hashed for `group_by`, so another spelling would move documents.
-    texts = [value if isinstance(value, str) else "" if value is None else json.dumps(value) for value in values]
-    is_json = np.array([not isinstance(value, str) for value in values], bool)
-    return Cells(from_bytes([text.encode() for text in texts]), is_json)
+def _any_cells(values: Sequence[Any], key: str) -> Cells:
+    # The spelling of `json.dumps` is hashed for `group_by`, so that of the faster msgspec would move documents.
+    spell: Callable[[Any], bytes] = (
+        (lambda value: json.dumps(value).encode()) if key.endswith("group_by") else msgspec.json.encode
+    )
+    texts = [value.encode() if isinstance(value, str) else b"" if value is None else spell(value) for value in values]
+    return Cells(from_bytes(texts), np.array([not isinstance(value, str) for value in values], bool))
 
 
 def _is_unicode(value: Any) -> bool:
@@ -129,8 +194,16 @@ def _is_unicode(value: Any) -> bool:
     return True
 
 
+def _is_indexed(value: Any) -> bool:
+    """Whether this is an object with row numbers as its keys, as pandas writes a table by default."""
+    return isinstance(value, dict) and bool(value) and all(map(str.isdecimal, value))
+
+
 def _keys(record: Any) -> list[str]:
-    """The record's keys, and those of the objects directly inside it."""
-    if not isinstance(record, dict):
-        return []
-    return [*record, *(f"{key}.{inner}" for key, value in record.items() if isinstance(value, dict) for inner in value)]
+    return list(_entries(record)) if isinstance(record, dict) else []
+
+
+def _entries(record: dict[str, Any]) -> dict[str, Any]:
+    """The record's values by key, and those of the objects directly inside it."""
+    objects = ((key, value) for key, value in record.items() if isinstance(value, dict))
+    return record | {f"{key}.{inner}": value for key, values in objects for inner, value in values.items()}

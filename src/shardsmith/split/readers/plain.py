@@ -1,4 +1,4 @@
-"""Plain text: a document for each line, paragraph or file."""
+"""Plain text: a document for each line, paragraph or file, or for each stretch between separators."""
 
 import re
 from collections.abc import Iterator
@@ -12,59 +12,95 @@ from shardsmith.core.texts import to_arrow, to_bytes
 from shardsmith.split import strings
 from shardsmith.split.readers.blocks import Blocks, open_blocks
 from shardsmith.split.readers.input_file import InputFile, Records
+from shardsmith.split.readers.text_shape import require_a_document_a_line
 
-BLANK_LINES = re.compile(rb"\n(?:[ \t\r]*\n)+")
+Parsed = tuple[pa.Array, np.ndarray, int]  # the whole documents of a block, the line of each, and the bytes they take
 
 
 def read(file: InputFile) -> Iterator[Records]:
-    for cell in file.reading.cells:
+    reading = file.reading
+    for cell in reading.cells:
         if not cell.optional:
             raise UserError(f"{file.name} is plain text, which has no column for `{cell.key}`. Save it as a table.")
-    parse = {"line": _lines, "paragraph": _paragraphs, "file": _whole}[file.reading.document or "line"]
     with open_blocks(file) as blocks:
+        if reading.document is None and reading.separator is None:
+            require_a_document_a_line(file, blocks.head, blocks.newline)
+        if reading.document == "file":
+            parse = _whole
+            blocks.hint_if_too_long = "Set `document: paragraph`, or cut it into several files"
+            blocks.enter_span(None)
+        elif reading.document == "paragraph" or reading.separator:
+            stretches = _Stretches(reading.separator or "", blocks.newline)
+            parse = stretches.parse
+            blocks.enter_span(stretches.guess)
+        else:
+            parse = _lines
+            blocks.enter_span(blocks.next_line)
         for block in blocks:
-            texts, starts, used = parse(block, blocks)
+            texts, lines, used = parse(block, blocks)
             if not used:
                 continue
-            cells = [Cells.nulls(len(texts))] * len(file.reading.cells)
-            records = Records(file.name, [texts], cells, blocks.lines_at(starts))
-            if not strings.is_utf8(block[:used]):
-                records = _without_bad_text(file, records, blocks.newline)
+            cells = [Cells.nulls(len(texts)) for _ in reading.cells]
+            records = Records(file.name, [texts][: len(reading.columns)], cells, lines)
+            if not strings.all_utf8(texts):
+                records = records.take(_good_rows(file, texts, lines, blocks.newline))
             blocks.consume(used)
             yield records
 
 
-def _lines(block: bytes, blocks: Blocks) -> tuple[pa.Array, np.ndarray, int]:
-    ended = block + blocks.newline if blocks.is_last and not block.endswith(blocks.newline) else block
-    data = np.frombuffer(ended, np.uint8)
+def _lines(block: bytes, blocks: Blocks) -> Parsed:
+    used = blocks.whole_lines(block)
+    data = np.frombuffer(block, np.uint8, used)
     ends = np.flatnonzero(data == blocks.newline[0])
-    starts = np.concatenate([[0], ends + 1])
-    stops = ends - ((data[ends - 1] == ord("\r")) & (ends > starts[:-1]))
-    return to_arrow(strings.cut(data, starts[:-1], stops)), starts[:-1], min(int(starts[-1]), len(block))
+    if used and data[-1] != blocks.newline[0]:
+        ends = np.append(ends, used)
+    starts = np.concatenate([[0], ends + 1])[:-1]
+    stops = ends - ((data[ends - 1] == ord("\r")) & (ends > starts))
+    return to_arrow(strings.cut(data, starts, stops)), np.arange(blocks.line, blocks.line + len(ends)), used
 
 
-def _paragraphs(block: bytes, blocks: Blocks) -> tuple[pa.Array, np.ndarray, int]:
-    padded = b"\n" + block.replace(blocks.newline, b"\n") + (b"\n\n" if blocks.is_last else b"")
-    texts, starts, start = [], [], 1
-    for gap in BLANK_LINES.finditer(padded):
-        if gap.start() > start:
-            texts.append(padded[start : gap.start()].removesuffix(b"\r").replace(b"\r\n", b"\n"))
-            starts.append(start - 1)
-        start = gap.end()
-    return strings.column_of(texts), np.array(starts, np.int64), min(start - 1, len(block))
+def _whole(block: bytes, blocks: Blocks) -> Parsed:
+    return strings.column_of([block] if blocks.is_last else []), np.ones(1, np.int64), len(block) * blocks.is_last
 
 
-def _whole(block: bytes, blocks: Blocks) -> tuple[pa.Array, np.ndarray, int]:
-    return strings.column_of([block]), np.zeros(1, np.int64), len(block) if blocks.is_last else 0
+class _Stretches:
+    """Documents that end at a line which holds only the separator. For paragraphs, the separator is empty."""
+
+    def __init__(self, separator: str, newline: bytes) -> None:
+        self._separator = separator.encode()
+        self._newline = newline
+        # The line's own end is not consumed, because the next match may start with it.
+        self._ending = re.compile(rb"\n[ \t\r]*+%b[ \t\r]*+(?=\n)" % re.escape(self._separator))
+
+    def guess(self, data: bytes, place: int, is_all: bool) -> int | None:
+        starts = (ending.end() + 1 for ending in self._ending.finditer(data.replace(self._newline, b"\n")))
+        return next((start for start in starts if start >= place), None)
+
+    def parse(self, block: bytes, blocks: Blocks) -> Parsed:
+        last_ending = b"\n%b\n" % self._separator if blocks.is_last else b""
+        padded = b"\n" + block.replace(self._newline, b"\n") + last_ending
+        texts, starts = [], []
+        used = 0
+        for ending in self._ending.finditer(padded):
+            if used >= blocks.room:
+                break
+            lines = padded[used + 1 : ending.start() + 1]
+            text = lines.replace(b"\r\n", b"\n").strip(b"\n")
+            # Two separators in a row hold an empty document. Two blank lines do not, nor does the end of the file.
+            if text or (self._separator and ending.start() <= len(block)):
+                texts.append(text)
+                starts.append(used + (len(lines) - len(lines.lstrip(b"\r\n")) if text else 0))
+            used = min(ending.end(), len(block))
+        return strings.column_of(texts), blocks.lines_at(np.array(starts, np.int64)), used
 
 
-def _without_bad_text(file: InputFile, records: Records, newline: bytes) -> Records:
+def _good_rows(file: InputFile, texts: pa.Array, lines: np.ndarray, newline: bytes) -> np.ndarray:
     good = []
-    for row, text in enumerate(to_bytes(records.texts[0])):
+    for row, text in enumerate(to_bytes(texts)):
         try:
             text.decode()
         except UnicodeDecodeError as error:  # a document of several lines is named by its first bad one
-            file.reject_bytes(int(records.lines[row]) + text[: error.start].replace(newline, b"\n").count(b"\n"))
+            file.reject_bytes(int(lines[row]) + text[: error.start].replace(newline, b"\n").count(b"\n"))
         else:
             good.append(row)
-    return records.take(np.array(good, np.int64))
+    return np.array(good, np.int64)

@@ -29,8 +29,11 @@ class Reading(msgspec.Struct, frozen=True):
     header: bool | int | None = None
     delimiter: str | None = None
     quote: str | None = None
+    escape: str | None = None
     encoding: str = "utf-8"
     document: str | None = None
+    separator: str | None = None
+    records: str | None = None
     config: str | None = None
     split: str | None = None
     revision: str | None = None
@@ -43,7 +46,7 @@ class Reading(msgspec.Struct, frozen=True):
 
 
 class Span(msgspec.Struct, frozen=True):
-    """The records that start from `start` up to `stop`. These count bytes or, in Parquet, row groups.
+    """The records that start from `start` up to `stop`. These are bytes of the file; Parquet goes by row groups.
 
     If `line` is given, a record is known to start at `start`, on that line. Otherwise the reader guesses where the
     first one starts, and calls that line 1. The guess was right if the span before it stopped there.
@@ -62,4 +65,5 @@ class Report(msgspec.Struct):
     lines: int = 0  # how many lines, or rows, lie between the two
     found: list[int | str] = []  # the wanted columns that some record has
     columns: list[str] = []  # the columns of a file or record that lacks a wanted one
+    missing: list[tuple[int | str, str]] = []  # a column that a span lacks, and the error if every span does
     empty_files: int = 0  # the files, or members of an archive, that hold no record
