@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shardsmith.core.errors import UserError
 from shardsmith.core.mixing import shares
 
 
@@ -12,7 +13,7 @@ from shardsmith.core.mixing import shares
         ([300, 100], [None, None], 0, [0.5, 0.5]),
         ([32, 1], [None, None], 0.2, [2 / 3, 1 / 3]),
         ([300, 100], [1, 4], None, [0.2, 0.8]),
-        ([300, 100], [None, 3], None, [0.25, 0.75]),
+        ([300, 100], [0, 3], None, [0, 1]),
         ([0, 100], [9, 1], None, [0, 1]),
         ([0, 100], [None, None], 0, [0, 1]),
         ([0, 0], [None, None], None, [0, 0]),
@@ -20,6 +21,11 @@ from shardsmith.core.mixing import shares
 )
 def test_shares(sizes, weights, alpha, expected):
     assert shares(sizes, weights, alpha) == pytest.approx(expected)
+
+
+def test_partial_weights_are_refused():
+    with pytest.raises(UserError, match="give one to each"):
+        shares([700, 300, 13], [0.7, 0.3, None], None)
 
 
 @given(st.lists(st.integers(1, 10**13), min_size=1, max_size=8), st.floats(0, 1))

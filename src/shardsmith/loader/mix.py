@@ -26,12 +26,17 @@ class Mix:
     def __init__(self, sources: Mapping[str, SourceSize], weights: Mapping[str, float], alpha: float | None) -> None:
         if not all(0 <= value < np.inf for value in (*weights.values(), alpha or 0)):
             raise UserError("`weights` and `alpha` must be numbers from 0 up.")
+        if weights and (unweighted := [name for name in sources if name not in weights]):
+            raise UserError(
+                f"Some sources have a weight, but {unweighted} have none. Give the sampler `weights` with one for "
+                "every source (0 leaves a source out), or `alpha=1` to read every row once."
+            )
         self.rows = np.array([source.rows for source in sources.values()])
         tokens = [source.tokens for source in sources.values()]
         # Shares are of tokens, so a source with short rows needs more of them.
         wanted = shares(tokens, [weights.get(name) for name in sources], alpha) * self.rows / tokens
         if not wanted.any():
-            raise UserError("`weights` gives every source 0: raise one.")
+            raise UserError("Every source that has rows has the weight 0: raise one.")
         self.ends = np.rint(np.cumsum(wanted) / wanted.sum() * self.rows.sum()).astype(np.int64)
         self.quotas = np.diff(self.ends, prepend=0)
 
