@@ -1,6 +1,7 @@
 # Concatenate and pack for GPT: full rows of documents joined by EOS.
 #   snakemake --cores 2 --configfile examples/causal.yaml
-# It needs no export: datasets.load_dataset("results-causal").with_format("torch") reads the shards as they are.
+# It needs no export. shardsmith.load("results-causal").batches(8) keeps documents apart and padding out of the loss.
+# For a plain DataLoader of ids: datasets.load_dataset("results-causal").with_format("torch", columns=["input_ids"])
 sources:
   - path: examples/data/inaugural.csv
     column: text

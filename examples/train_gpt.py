@@ -22,7 +22,7 @@ def main(folder="results-causal", steps=100):
         "eos_token_id": train.vocabulary.eos,
         "bos_token_id": train.vocabulary.bos,
     }
-    config = GPT2Config(**ids, n_positions=train.objective.length, n_embd=64, n_layer=2, n_head=2, use_cache=False)
+    config = GPT2Config(**ids, n_positions=train.objective.length, n_embd=64, n_layer=2, n_head=2)
     batch_sizes = {"per_device_train_batch_size": 2, "per_device_eval_batch_size": 2}
     with tempfile.TemporaryDirectory() as checkpoints:
         arguments = TrainingArguments(

@@ -1,7 +1,7 @@
 import pytest
 import torch
-from support.masking import BOS, EOS, PAD, SENTINELS, Masked, toy_vocabulary
-from transformers import AutoTokenizer, DataCollatorForSeq2Seq, GPT2Config, GPT2LMHeadModel
+from support.masking import BOS, EOS, MASK, PAD, SENTINELS, Masked, toy_vocabulary
+from transformers import AutoTokenizer, DataCollatorForSeq2Seq
 
 import shardsmith
 from shardsmith.loader.collator import Collator
@@ -12,7 +12,7 @@ S0, S1 = SENTINELS[:2]
 def collate(rows, objective, vocabulary=None, **options):
     builder = Masked([[7]], vocabulary or toy_vocabulary(), **objective).builder
     batch = Collator(builder, **options)(rows)
-    assert {tensor.dtype for tensor in batch.values()} == {torch.int64}
+    assert batch["input_ids"].dtype == batch["labels"].dtype == torch.int64
     return {name: tensor.tolist() for name, tensor in batch.items()}
 
 
@@ -35,6 +35,17 @@ def test_packed_rows_get_positions_and_boundaries():
         "labels": [[-100, 7, EOS, -100, 9, 10], [-100, 11, 12, EOS, -100, -100]],
         "position_ids": [[0, 1, 2, 0, 1, 2], [0, 1, 2, 3, 0, 1]],
         "seq_idx": [[0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 1, 1]],
+        "cu_seq_lens_q": [0, 3, 6, 10, 12],
+        "cu_seq_lens_k": [0, 3, 6, 10, 12],
+        "max_length_q": 4,
+        "max_length_k": 4,
+        "use_cache": False,
+    }
+    assert collate(rows, {"name": "causal"}, shape="flat")["seq_idx"] == [[0, 0, 0, 1, 1, 1, 2, 2, 2, 2, 3, 3]]
+    assert collate(rows, {"name": "causal"}, shape="documents") == {
+        "input_ids": [[BOS, 7, EOS, PAD], [8, 9, 10, PAD], [BOS, 11, 12, EOS]],
+        "labels": [[BOS, 7, EOS, -100], [8, 9, 10, -100], [BOS, 11, 12, EOS]],
+        "attention_mask": [[1, 1, 1, 0], [1, 1, 1, 0], [1, 1, 1, 1]],
     }
     assert collate(rows, {"name": "causal"}, max_length=3)["position_ids"] == [[0, 1, 2], [0, 1, 2]]
     assert collate(rows, {"name": "causal"}, max_length=5)["seq_idx"] == [[0, 0, 0, 1, 1], [0, 0, 0, 0, 1]]
@@ -45,12 +56,28 @@ def test_packed_rows_get_positions_and_boundaries():
     }
 
 
-def test_a_model_sees_a_packed_document_as_if_it_were_alone(built):
-    data = shardsmith.load(built("causal").output)
-    row = next(row for row in data if len(row["seq_lengths"]) == 2 and row["seq_lengths"].sum() == 64)
-    model = GPT2LMHeadModel(GPT2Config(n_embd=16, n_layer=1, n_head=2, use_cache=False)).eval()
-    batch, start = data.collator()([row]), row["seq_lengths"][0]
-    torch.testing.assert_close(model(**batch).logits[:, start:], model(batch["input_ids"][:, start:]).logits)
+def test_packed_masked_rows_are_isolated_only_on_request_and_keep_every_label():
+    rows = [{"input_ids": [BOS, 7, EOS, MASK, 9, EOS], "labels": [-100, -100, -100, 8, -100, -100]}]
+    objective = {"name": "mlm", "packing": "concatenate"}
+    assert collate(rows, objective).keys() == {"input_ids", "attention_mask", "labels"}
+    assert collate(rows, objective, isolate_documents=True)["labels"] == [[-100] * 3, [8, -100, -100]]
+    batch = collate(rows, objective, isolate_documents=True, shape="rows", pad_to_multiple_of=8)
+    assert batch["position_ids"] == [[0, 1, 2, 0, 1, 2, 0, 1]]
+    assert batch["labels"] == [[*rows[0]["labels"], -100, -100]]
+
+
+@pytest.mark.parametrize(
+    ("objective", "options", "message"),
+    [
+        ({"name": "span", "packing": "concatenate"}, {"isolate_documents": True}, "packing: none"),
+        ({"name": "causal"}, {"isolate_documents": False, "shape": "flat"}, "isolate_documents=True"),
+        ({"name": "tokens"}, {"shape": "documents"}, "needs packed"),
+        ({"name": "causal"}, {"shape": "square"}, "use 'rows'"),
+    ],
+)
+def test_an_option_that_cannot_act_is_refused(objective, options, message):
+    with pytest.raises(shardsmith.UserError, match=message):
+        collate([{"input_ids": [7, EOS], "labels": [7, EOS]}], objective, **options)
 
 
 def test_truncation_keeps_the_closing_token_and_the_matching_labels():

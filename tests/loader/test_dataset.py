@@ -31,6 +31,33 @@ def test_rows_are_the_stored_ones_as_int64(built, name):
     assert data.lengths(np.arange(len(data))[::-1]).tolist() == [len(row["input_ids"]) for row in stored[::-1]]
 
 
+def test_a_source_gives_its_own_rows_whatever_its_weight(built, tmp_path):
+    def weigh(meta):
+        for source, weight in zip(meta["config"]["sources"], (1, 0), strict=True):
+            source["weight"] = weight
+
+    whole = edited_copy(built("tokens"), tmp_path / "copy", weigh)
+    long, short = (shardsmith.load(whole.folder, "train", source=name) for name in ("long", "short"))
+    assert as_lists(long) + as_lists(short) == as_lists(whole)
+    assert len(short) == whole.sources["short"].rows
+    assert as_lists(short.to_datasets()) == as_lists(short)
+    assert sorted(row for rows in short.sampler(8) for row in rows) == list(range(len(short)))
+    with pytest.raises(shardsmith.UserError, match="long in train"):
+        short.batches(8).load_state_dict(long.batches(8).state_dict())
+    with pytest.raises(shardsmith.UserError, match=r"'web' in valid.*\['long', 'short'\]"):
+        shardsmith.load(whole.folder, "valid", source="web")
+
+
+def test_causal_rows_stack_in_a_plain_dataloader(built):
+    data = shardsmith.load(built("causal").output)
+    (batch,) = torch.utils.data.DataLoader(data.to_datasets(), len(data))
+    stored = built("causal").rows("train")
+    assert batch["input_ids"].tolist() == [row["input_ids"] for row in stored]
+    assert [row[row > 0].tolist() for row in batch["seq_lengths"]] == [row["seq_lengths"] for row in stored]
+    (collated,) = torch.utils.data.DataLoader(data.to_datasets(), len(data), collate_fn=data.collator())
+    assert as_lists([collated]) == as_lists([data.collator()(list(data))])
+
+
 def edited_copy(project, folder, edit):
     shutil.copytree(project.output, folder)
     meta = project.meta
@@ -91,6 +118,10 @@ def test_mistakes_are_named(built, tmp_path):
         shardsmith.load(output, "test")
     with pytest.raises(shardsmith.UserError, match="have no masks"):
         shardsmith.load(output, remask=True)
+    with pytest.raises(shardsmith.UserError, match="not both"):
+        shardsmith.load(output).batches(2, shardsmith.load(output).collator(), collate_fn=list)
+    with pytest.raises(shardsmith.UserError, match="in_order"):
+        shardsmith.load(output).batches(2, in_order=False)
     data = edited_copy(built("causal"), tmp_path / "copy", lambda meta: None)
     (data.folder / data.meta["train"][0]).write_bytes(b"")
     with pytest.raises(shardsmith.UserError, match="wrong size"):

@@ -32,6 +32,14 @@ def test_pack_joins_documents_in_order_and_loses_nothing(gpt2, kind, monkeypatch
     assert rows[:, 1:].flatten().tolist() == stream + [eos] * (-len(stream) % 127)
 
 
+def test_packed_rows_stack_in_a_plain_dataloader(gpt2):
+    rows = shardsmith.pack(TEXTS, gpt2, 256, add_bos=False).shuffle(0)
+    batches = list(torch.utils.data.DataLoader(rows, 4))
+    assert batches[0]["input_ids"].shape == (4, 256)
+    tokens = sum(len(ids) + 1 for ids in gpt2(TEXTS)["input_ids"])
+    assert sum(batch["seq_lengths"].sum() for batch in batches) == tokens
+
+
 def test_pack_takes_a_name_and_keeps_the_spelling_of_eos_as_text(gpt2):
     (row,) = shardsmith.pack(["a <|endoftext|> b"], GPT2, 16, add_bos=False)
     ids = row["input_ids"][: row["seq_lengths"].sum()].tolist()

@@ -20,6 +20,7 @@ class Sizes:
 
     def __init__(self, partition="train", weights=None, **sources):
         self.partition, self.sources = partition, {name: SourceSize(*size) for name, size in sources.items()}
+        self.source = None
         listed = [{"name": name, "weight": (weights or {}).get(name)} for name in sources]
         self.meta = {"content": "sizes", "config": {"seed": 0, "sources": listed}}
 
@@ -60,7 +61,7 @@ def test_ranks_take_equal_steps_repeat_no_row_and_resume(rows, batch_size, ranks
     assert sizes <= ({batch_size} if options["drop_last"] else set(range(1, batch_size + 1)))
     seen = [row for steps in batches for batch in steps for row in batch]
     assert len(seen) == len(set(seen) & set(range(rows)))
-    assert rows - len(seen) < ranks * (batch_size if options["drop_last"] else 1)
+    assert rows - len(seen) == (rows % (ranks * batch_size) if options["drop_last"] or batch_size == 1 else 0)
 
 
 def test_the_order_follows_from_seed_and_epoch_and_spans_all_rows():
@@ -96,15 +97,27 @@ def test_ten_billion_rows_take_no_memory_and_resume_at_once():
         ("train", {"alpha": 1}, 1 / 82),
         ("train", {"alpha": 0.5}, 1 / 10),
         ("train", {"weights": {"big": 1, "small": 1}}, 1 / 2),
-        ("train", {"weights": {"small": 0}}, 0),
+        ("train", {"weights": {"big": 1, "small": 0}}, 0),
     ],
 )
 def test_sources_are_mixed_by_tokens(partition, options, share):
-    data = Sizes(partition, {"big": 3}, big=(8100, 81_000), small=(500, 1000))
+    data = Sizes(partition, {"big": 3, "small": 1}, big=(8100, 81_000), small=(500, 1000))
     rows = np.array(epoch_of(Sampler(data, 16, **options)))
     small, big = 2 * (rows >= 8100).sum(), 10 * (rows < 8100).sum()
     assert len(rows) == len(data)
     assert small / (small + big) == pytest.approx(share, abs=0.001)
+
+
+def test_partial_weights_are_refused_and_zero_leaves_a_source_out():
+    sizes = {"a": (700, 700), "b": (300, 300), "tiny": (13, 13)}
+    partial = {"a": 0.7, "b": 0.3}
+    with pytest.raises(shardsmith.UserError, match=r"\['tiny'\] have none"):
+        Sampler(Sizes(**sizes), 8, weights=partial)
+    # As in a folder of format 1, whose config could leave some out.
+    with pytest.raises(shardsmith.UserError, match="alpha=1"):
+        Sampler(Sizes(weights=partial, **sizes), 8)
+    assert sorted(epoch_of(Sampler(Sizes(weights=partial, **sizes), 8, alpha=1))) == list(range(1013))
+    assert set(epoch_of(Sampler(Sizes(weights=partial | {"tiny": 0}, **sizes), 8))) == set(range(1000))
 
 
 def test_the_rows_of_a_source_come_equally_often():

@@ -4,6 +4,7 @@ from itertools import islice
 
 import pytest
 import torch
+from accelerate import Accelerator
 from support.corpus import REPOSITORY
 from transformers import BertConfig, BertForMaskedLM, Trainer, TrainingArguments
 
@@ -56,6 +57,57 @@ def test_a_resumed_run_sees_the_batches_and_masks_of_an_unbroken_one(built, rank
     again.load_state_dict(resumed.state_dict())
     assert again.epoch == 1
     assert as_lists(again) == second
+
+
+class Recorder(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.seen = torch.nn.Parameter(torch.ones(())), []
+
+    def forward(self, input_ids, **_):
+        self.seen.append(input_ids.tolist())
+        return {"loss": self.weight**2}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"dataloader_num_workers": 2, "dataloader_persistent_workers": True, "gradient_accumulation_steps": 2},
+        {"per_device_train_batch_size": 1, "train_sampling_strategy": "sequential", "dataloader_drop_last": True},
+    ],
+)
+def test_a_resumed_trainer_draws_the_masks_of_an_unbroken_one(built, options, tmp_path):
+    def train(checkpoint=None):
+        data = shardsmith.load(built("mlm").output, "valid", remask=True)
+        settings = {"per_device_train_batch_size": 8, "num_train_epochs": 3, "save_steps": 0.45} | options
+        arguments = TrainingArguments(tmp_path, disable_tqdm=True, **settings)
+        trainer = Trainer(Recorder(), arguments, data.collator(), data)
+        trainer.train(checkpoint)
+        return trainer.model.seen
+
+    unbroken = train()
+    resumed = train(str(min(tmp_path.glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]))))
+    assert len(unbroken) / 3 < len(resumed) < len(unbroken) * 2 / 3
+    assert resumed == unbroken[-len(resumed) :]
+    rows = [tuple(row) for batch in unbroken for row in batch]
+    assert len(set(rows)) > 0.8 * len(rows)
+
+
+def test_a_loader_that_accelerate_prepared_moves_through_epochs_and_resumes(built):
+    data = shardsmith.load(built("mlm").output, "valid", remask=True)
+
+    def prepared(sampler):
+        return Accelerator().prepare(
+            torch.utils.data.DataLoader(data, batch_sampler=sampler, collate_fn=data.collator())
+        )
+
+    batches, loader = data.batches(8), prepared(data.sampler(8))
+    assert [as_lists(loader), as_lists(loader)] == [as_lists(batches), as_lists(batches)]
+    next(iter(batches))
+    sampler = data.sampler(8)
+    sampler.load_state_dict(batches.state_dict())
+    assert as_lists(prepared(sampler)) == as_lists(batches)[1:]
 
 
 def test_each_epoch_masks_afresh_even_in_the_same_order(built):

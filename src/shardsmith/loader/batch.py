@@ -1,47 +1,31 @@
-"""Rows on their way from a data set to a collator."""
+"""What a collator gives: the keyword arguments of a `transformers` model."""
 
-from collections import UserDict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 
-from shardsmith.core.ragged import Ragged, Rows
 
+class Constant(int):
+    """An argument that stays a Python number, yet lets itself be moved, as in `{k: v.to(device) for k, v in ...}`.
 
-class Row(UserDict[str, np.ndarray]):
-    """A row's columns, as int64 arrays.
-
-    It is no `dict`, because `Trainer` strips a dict of the columns that the model does not take, such as `seq_lengths`.
+    As a tensor it would make every layer wait for the GPU, and `DataParallel` could not divide it.
     """
 
+    def to(self, *_: Any, **__: Any) -> Self:
+        return self
 
-class Batch(Sequence[Row]):
-    """A list of rows to any caller. Our collator takes its `columns` instead, and so never handles single rows."""
-
-    def __init__(self, columns: Rows) -> None:
-        self.columns = columns
-
-    def __len__(self) -> int:
-        return len(self.columns["input_ids"])
-
-    def __getitem__(self, index: Any) -> Any:
-        numbers = range(len(self))[index]
-        return self._row(numbers) if isinstance(numbers, int) else [self._row(number) for number in numbers]
-
-    def __iter__(self) -> Iterator[Row]:
-        return map(self._row, range(len(self)))
-
-    def _row(self, number: int) -> Row:
-        return Row({name: column[number].astype(np.int64) for name, column in self.columns.items()})
+    cpu = cuda = pin_memory = tolist = to
 
 
-def columns_of(rows: Sequence[Mapping[str, Any]]) -> Rows:
-    """The rows may hold lists, arrays or tensors."""
-    if isinstance(rows, Batch):
-        return rows.columns
-    return {name: join([np.asarray(row[name]) for row in rows]) for name in rows[0]}
+class Batch(dict[str, Any]):
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        import torch
 
+        return cls({name: torch.from_numpy(array) if array.ndim else Constant(array) for name, array in arrays.items()})
 
-def join(rows: Sequence[np.ndarray]) -> Ragged:
-    return Ragged.from_lengths(np.concatenate(rows), [len(row) for row in rows])
+    def to(self, *args: Any, **options: Any) -> Self:
+        """Move every tensor with `Tensor.to`. Like a tokenizer's output, the batch changes in place."""
+        self.update({name: value.to(*args, **options) for name, value in self.items() if hasattr(value, "to")})
+        return self

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from shardsmith.core.errors import UserError
 from shardsmith.loader.collator import Collator
 from shardsmith.loader.sampler import Sampler
 
@@ -12,17 +13,19 @@ from shardsmith.loader.sampler import Sampler
 class Batches:
     """Each iteration is the next epoch.
 
-    It wraps `DataLoader` and is not one, so that Lightning saves its state and does not divide it among ranks again.
+    It wraps `DataLoader` and is not one, so that Lightning saves its state and nothing divides it among ranks again.
     """
 
     def __init__(self, sampler: Sampler, collator: Collator, **options: Any) -> None:
         self.sampler = self.batch_sampler = sampler  # Lightning looks for both
+        if not options.get("in_order", True):
+            raise UserError("With `in_order=False`, a resumed run would repeat and skip batches: leave it out.")
         # With a generator of its own, starting an epoch leaves the model's random numbers alone.
         options = {"generator": torch.Generator(), "collate_fn": collator} | options
         self._loader = torch.utils.data.DataLoader(sampler.dataset, batch_sampler=sampler, **options)
 
     def __len__(self) -> int:
-        return len(self.sampler)
+        return self.sampler.steps
 
     @property
     def epoch(self) -> int:

@@ -7,19 +7,27 @@ from typing import Any, Literal
 import numpy as np
 
 from shardsmith.core.errors import UserError
-from shardsmith.core.ragged import Ragged, Rows, ranges
-from shardsmith.loader.batch import columns_of
+from shardsmith.core.ragged import Ragged, Rows
+from shardsmith.loader.accelerate_loader import is_dispatching
+from shardsmith.loader.batch import Batch
+from shardsmith.loader.boundaries import boundary_arguments, lengths_between, without_zeros
+from shardsmith.loader.row_list import columns_of
 from shardsmith.rows.builder import RowBuilder
 from shardsmith.rows.padding import IGNORE, padded, real_positions
+
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Collator:
+    """`docs/training.md` describes the options."""
+
     builder: RowBuilder
     max_length: int | None = None
     pad_to_multiple_of: int = 1
-    isolate_documents: bool = True
+    isolate_documents: bool | None = None
     tensors: Literal["torch", "numpy"] = "torch"
+    shape: Literal["rows", "flat", "documents"] | None = None
 
     def __post_init__(self) -> None:
         if self.tensors not in ("torch", "numpy"):
@@ -29,25 +37,65 @@ class Collator:
         special = len(self.builder.prefix) + len(self.builder.suffix)
         if self.max_length is not None and self.max_length <= special:
             raise UserError(f"`max_length` leaves no room for text: raise it to at least {special + 1}.")
+        self._check_isolation()
+
+    def _check_isolation(self) -> None:
+        objective = self.builder.objective
+        if self.shape not in (None, "rows", "flat", "documents"):
+            raise UserError(f"`shape` is {self.shape!r}: use 'rows', 'flat' or 'documents'.")
+        if self._isolates and objective.name == "span":
+            raise UserError(
+                "The documents of a packed `span` row share one target, so they cannot be isolated: "
+                "leave `isolate_documents` out, or build the rows with `objective.packing: none`."
+            )
+        if self.shape and not self._isolates:
+            raise UserError(
+                f"`shape={self.shape!r}` is a way to isolate documents: it needs packed `causal` or `mlm` rows and "
+                "`isolate_documents=True`. Otherwise leave it out."
+            )
+
+    @property
+    def _isolates(self) -> bool:
+        """Whether documents have to be kept apart. A row that is not packed holds only one."""
+        if self.builder.objective.name == "causal":
+            return self.isolate_documents is None or self.isolate_documents
+        return bool(self.isolate_documents) and self.builder.objective.packing != "none"
+
+    @property
+    def _shape(self) -> str:
+        # Many encoders ignore the boundaries within a row and say nothing, so they get a row for each document.
+        return self.shape or ("rows" if self.builder.objective.name == "causal" else "documents")
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         try:
-            batch = self._collate(columns_of(rows))
+            arrays = self._collate(columns_of(rows))
         except KeyError as column:
             raise UserError(
                 f"The rows have no column {column}. With `Trainer`, set `remove_unused_columns=False`."
             ) from None
-        if self.tensors == "numpy":
-            return batch
-        import torch
+        return arrays if self.tensors == "numpy" else Batch.from_arrays(arrays)
 
-        return {name: torch.from_numpy(matrix) for name, matrix in batch.items()}
-
-    def _collate(self, stored: Rows) -> dict[str, np.ndarray]:
+    def _collate(self, stored: Rows) -> Arrays:
         # The stored rows set the width, so those that were padded ahead keep their fixed shape.
         rows, widest = self.builder.unpad(stored), stored
         if self.max_length and stored["input_ids"].lengths.max() > self.max_length:
             rows = widest = self.builder.truncate(rows, self.max_length)
+        seq_lengths = self._seq_lengths(rows) if self._isolates else None
+        if seq_lengths is not None and self._shape == "documents":
+            rows = widest = _one_document_to_a_row(rows, seq_lengths)
+            seq_lengths = None
+
+        batch = self._padded(rows, widest)
+        if "token_type_ids" in stored:
+            batch["token_type_ids"] = np.zeros_like(batch["input_ids"])
+        return batch if seq_lengths is None else self._isolated(batch, seq_lengths, shifted="seq_lengths" in rows)
+
+    def _seq_lengths(self, rows: Rows) -> Ragged:
+        if "seq_lengths" in rows:
+            return without_zeros(rows["seq_lengths"])
+        return lengths_between(rows["input_ids"], self.builder.vocabulary.eos)
+
+    def _padded(self, rows: Rows, widest: Rows) -> Arrays:
         inputs = rows["input_ids"]
         real = real_positions(inputs.lengths, self._width(widest["input_ids"]))
         batch = {"input_ids": padded(inputs, real, self.builder.vocabulary.filler), "attention_mask": real}
@@ -57,27 +105,29 @@ class Collator:
         else:
             # The model shifts them.
             batch["labels"] = np.where(real, batch["input_ids"], np.int32(IGNORE))
-        if "token_type_ids" in stored:
-            batch["token_type_ids"] = np.zeros_like(real)
-        if "seq_lengths" in rows and self.isolate_documents:
-            batch |= _document_positions(rows["seq_lengths"], real.shape[1])
-            # A document's first token does not follow from the document before it.
-            batch["labels"][batch["position_ids"] == 0] = IGNORE
-            # A mask makes `transformers` ignore the boundaries in `position_ids`. No real token looks ahead to padding.
-            del batch["attention_mask"]
-        return {name: matrix.astype(np.int64, copy=False) for name, matrix in batch.items()}
+        return {name: matrix.astype(np.int64) for name, matrix in batch.items()}
 
     def _width(self, column: Ragged) -> int:
         longest = int(column.lengths.max())
         return longest + -longest % self.pad_to_multiple_of
 
+    def _isolated(self, batch: Arrays, seq_lengths: Ragged, shifted: bool) -> Arrays:
+        """`shifted` says that the model predicts each label from the position before it."""
+        if is_dispatching():
+            raise UserError(
+                "accelerate is cutting up each batch, which would spoil the boundaries of packed documents. Set "
+                "`dispatch_batches=False`; with `Trainer`, `accelerator_config={'dispatch_batches': False}`."
+            )
+        # A mask makes `transformers` ignore the boundaries. Padding is a document of its own, so nothing attends to it.
+        width = batch.pop("attention_mask").shape[1]
+        boundaries = boundary_arguments(seq_lengths, width, flat=self.shape == "flat")
+        batch = {name: matrix.reshape(boundaries["position_ids"].shape) for name, matrix in batch.items()}
+        if shifted:
+            # A document's first position does not follow from the document before it.
+            batch["labels"][boundaries["position_ids"] == 0] = IGNORE
+        return batch | boundaries
 
-def _document_positions(seq_lengths: Ragged, width: int) -> dict[str, np.ndarray]:
-    """Each token's position in its document, and that document's number in its row. Padding is one more document."""
-    pieces = seq_lengths.wrap([], [0])
-    lengths = pieces.values.astype(np.int64)
-    lengths[pieces.offsets[1:] - 1] = width - seq_lengths.sums()
-    return {
-        "position_ids": ranges(0, lengths).reshape(-1, width),
-        "seq_idx": np.repeat(ranges(0, pieces.lengths), lengths).reshape(-1, width),
-    }
+
+def _one_document_to_a_row(rows: Rows, seq_lengths: Ragged) -> Rows:
+    columns = [name for name in ("input_ids", "labels") if name in rows]
+    return {name: Ragged.from_lengths(rows[name].values, seq_lengths.values) for name in columns}

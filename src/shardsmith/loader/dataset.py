@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import random
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
@@ -15,9 +15,12 @@ import numpy as np
 
 from shardsmith.config.objective import Objective
 from shardsmith.core.errors import UserError
-from shardsmith.loader.batch import Batch, join
+from shardsmith.core.ragged import Ragged
+from shardsmith.loader.accelerate_loader import counted_epoch
+from shardsmith.loader.boundaries import stackable
 from shardsmith.loader.collator import Collator
 from shardsmith.loader.mix import SourceSize
+from shardsmith.loader.row_list import RowList, join
 from shardsmith.loader.sampler import Indices, Sampler
 from shardsmith.loader.shard import Shard
 from shardsmith.rows.builder import builder_for
@@ -25,21 +28,26 @@ from shardsmith.store.meta import partitions_of, read_meta, shards_of
 from shardsmith.store.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    import torch
+
     from shardsmith.loader.batches import Batches
 
 MOST_OPEN_SHARDS = 20_000  # Linux allows a process 65,530 memory maps
 
 
-def load(folder: str | PathLike[str], partition: str = "train", *, remask: bool = False) -> Dataset:
-    """The rows of a partition, memory-mapped. With `remask`, they are masked afresh each time they are read."""
-    return Dataset(Path(folder).expanduser().absolute(), "valid" if partition == "validation" else partition, remask)
+def load(
+    folder: str | PathLike[str], partition: str = "train", *, source: str | None = None, remask: bool = False
+) -> Dataset:
+    """The rows of a partition, or of one source in it, memory-mapped. `remask` masks them afresh at each read."""
+    partition = "valid" if partition == "validation" else partition
+    return Dataset(Path(folder).expanduser().absolute(), partition, source, remask)
 
 
 class Dataset:
     """Opening it reads the meta file alone. A process maps a shard when it first needs one of its rows."""
 
-    def __init__(self, folder: Path, partition: str, remask: bool) -> None:
-        self.folder, self.partition, self.remask = folder, partition, remask
+    def __init__(self, folder: Path, partition: str, source: str | None, remask: bool) -> None:
+        self.folder, self.partition, self.source, self.remask = folder, partition, source, remask
         self.meta = read_meta(folder)
         present = partitions_of(self.meta)
         if partition not in present:
@@ -51,32 +59,55 @@ class Dataset:
             raise UserError(f"{folder} holds `{self.objective.name}` rows, which have no masks: leave `remask` out.")
         self._builder = builder_for(self.objective, self.vocabulary)
 
-        self._paths = shards_of(self.meta, partition)
+        self._paths = self._shard_paths()
         facts = [self.meta["shards"][path] for path in self._paths]
         self._firsts = [0, *accumulate(shard["rows"] for shard in facts)]
         self._open: dict[int, Shard] = {}
+        self._epoch: torch.Tensor | None = None  # known only under `Trainer` or accelerate
         # The meta file lists a source's shards together, so each source is one run of rows.
         self.sources: dict[str, SourceSize] = {}
         for shard in facts:
             size = self.sources.get(shard["source"], SourceSize(0, 0))
             self.sources[shard["source"]] = SourceSize(size.rows + shard["rows"], size.tokens + shard["tokens"])
 
+    def _shard_paths(self) -> list[str]:
+        sources = {path: self.meta["shards"][path]["source"] for path in shards_of(self.meta, self.partition)}
+        paths = [path for path, source in sources.items() if self.source in (None, source)]
+        if not paths:
+            raise UserError(
+                f"{self.folder} has no rows of the source {self.source!r} in {self.partition}. "
+                f"Those with rows there are {list(dict.fromkeys(sources.values()))}."
+            )
+        return paths
+
     def __repr__(self) -> str:
-        return f"<{len(self):,} {self.objective.name} rows of {self.partition} in {self.folder}>"
+        source = "" if self.source is None else f" from {self.source}"
+        return f"<{len(self):,} {self.objective.name} rows{source} of {self.partition} in {self.folder}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_open": {}}
 
     def __len__(self) -> int:
+        # The length is all that `Trainer`'s loader is sure to ask of a data set as each epoch starts.
+        if self.remask and (epoch := counted_epoch()) is not None:
+            self._share_epoch(epoch)
         return self._firsts[-1]
+
+    def _share_epoch(self, epoch: int) -> None:
+        """Keep it in shared memory, since workers may outlive an epoch."""
+        import torch
+
+        if self._epoch is None:
+            self._epoch = torch.zeros((), dtype=torch.int64, device="cpu")
+        self._epoch.share_memory_().fill_(epoch)
 
     def __getitem__(self, index: int) -> dict[str, np.ndarray]:
         # `Trainer` infers lengths only from a true dict. The rows that it trains on come from `__getitems__`.
         return dict(self.__getitems__([operator.index(index)])[0])
 
-    def __getitems__(self, indices: Sequence[int]) -> Batch:
+    def __getitems__(self, indices: Sequence[int]) -> RowList:
         """What `DataLoader` calls for a whole batch."""
-        views, everything = [], range(len(self))
+        views, everything = [], range(self._firsts[-1])
         for index in indices:
             row = everything[index]
             number = bisect_right(self._firsts, row) - 1
@@ -84,10 +115,17 @@ class Dataset:
             views.append(shard.row(row - self._firsts[number]))
         rows = dict(zip(shard.columns, map(join, zip(*views, strict=True)), strict=True))
         if self.remask:
-            # Under another sampler, use `random`: DataLoader seeds it for each worker and epoch, and Trainer too.
-            rng = np.random.default_rng(indices.seed if isinstance(indices, Indices) else random.getrandbits(64))
+            rng = np.random.default_rng(self._mask_seed(indices))
             rows = self._builder.pad(self._builder.mask(self._builder.restore(rows).ids, rng))
-        return Batch(rows)
+        return RowList(rows)
+
+    def _mask_seed(self, indices: Sequence[int]) -> Sequence[int]:
+        """Where the epoch is known, the seed depends on no earlier draw, so that a resumed run finds the same one."""
+        if isinstance(indices, Indices):
+            return indices.seed
+        if self._epoch is not None:
+            return [self.meta["config"]["seed"], int(self._epoch), *(int(row) % self._firsts[-1] for row in indices)]
+        return [random.getrandbits(64)]  # `DataLoader` seeds `random` for each worker and epoch
 
     def lengths(self, indices: np.ndarray) -> np.ndarray:
         """How many input ids these rows store."""
@@ -119,6 +157,8 @@ class Dataset:
         """Shuffled, collated and resumable batches. Each option goes to `Sampler`, or else to `DataLoader`."""
         from shardsmith.loader.batches import Batches
 
+        if collator and "collate_fn" in options:
+            raise UserError("Give `collator` or `collate_fn`, not both.")
         ours = {name: options.pop(name) for name in Sampler.__init__.__kwdefaults__ or () if name in options}
         return Batches(self.sampler(batch_size, **ours), collator or self.collator(), **options)
 
@@ -129,4 +169,14 @@ class Dataset:
         import datasets
 
         parts = [datasets.Dataset.from_file(str(self.folder / path)) for path in self._paths]
-        return datasets.concatenate_datasets(parts).with_format(format)
+        joined = datasets.concatenate_datasets(parts)
+        if format == "torch" and "seq_lengths" in joined.column_names:
+            return joined.with_transform(_causal_tensors)
+        return joined.with_format(format)
+
+
+def _causal_tensors(columns: Mapping[str, list[list[int]]]) -> dict[str, torch.Tensor]:
+    """Rows that are read together get `seq_lengths` of one width. Their other columns have one already."""
+    import torch
+
+    return {name: torch.from_numpy(stackable(Ragged.from_lists(rows, np.int64))) for name, rows in columns.items()}

@@ -17,8 +17,9 @@ from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.encode.encoder import Encoder
-from shardsmith.loader.batch import Batch
+from shardsmith.loader.boundaries import stackable
 from shardsmith.loader.collator import Collator
+from shardsmith.loader.row_list import RowList
 from shardsmith.rows.builder import RowBuilder, builder_for
 from shardsmith.rows.maker import RowMaker
 from shardsmith.store.shards import to_record_batch
@@ -59,7 +60,7 @@ def pack(
         parts = (_texts(part, column) for part in iter(lambda: list(islice(records, TEXTS_AT_A_TIME)), []))
     documents = [encoder.encode(texts) for texts in parts]
     blocks = _rows(documents, builder, np.random.default_rng(seed or 0), shuffle=seed is not None)
-    table = pa.Table.from_batches(list(map(to_record_batch, blocks)))
+    table = pa.Table.from_batches(list(map(to_record_batch, _with_stackable_lengths(blocks))))
     # Without a fingerprint, `datasets` would make one by hashing every row.
     return datasets.Dataset(table, fingerprint=os.urandom(8).hex()).with_format("torch")
 
@@ -90,7 +91,17 @@ class TextCollator:
         self._encoder = self._encoder or _encoder(self._tokenizer)
         documents = self._encoder.encode(_texts(records, self._column))
         blocks = _rows([documents], self._builder, np.random.default_rng(random.getrandbits(64)), shuffle=False)
-        return self._collator(Batch({name: Ragged.concatenate([rows[name] for rows in blocks]) for name in blocks[0]}))
+        return self._collator(
+            RowList({name: Ragged.concatenate([rows[name] for rows in blocks]) for name in blocks[0]})
+        )
+
+
+def _with_stackable_lengths(blocks: list[Rows]) -> list[Rows]:
+    if "seq_lengths" not in blocks[0]:
+        return blocks
+    matrix = stackable(Ragged.concatenate([rows["seq_lengths"] for rows in blocks]))
+    parts = np.split(matrix, np.cumsum([len(rows["seq_lengths"]) for rows in blocks[:-1]], dtype=np.int64))
+    return [rows | {"seq_lengths": Ragged.from_matrix(part)} for rows, part in zip(blocks, parts, strict=True)]
 
 
 def _objective(settings: dict[str, Any]) -> Objective:
