@@ -1,6 +1,7 @@
 PYTHON ?= python3
 CORES ?= all
 CORPUS ?= .corpus
+SITE := 'import site; print(site.getsitepackages()[0])'
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 .PHONY: run test test-readers lint format generate benchmark
@@ -13,10 +14,8 @@ test: .venv/installed-dev .venv-transformers-4/installed
 	.venv/bin/pytest -n 4 --dist worksteal
 
 # The trainers' own readers are too heavy for `make test`, so they get an environment of their own.
-test-readers:
-	$(PYTHON) -m venv .venv-readers
-	.venv-readers/bin/pip install --quiet -e . torch==2.13.0 pytest hypothesis megatron-core==0.16.1 datatrove==0.10.1
-	.venv-readers/bin/pytest tests/export/heavy_readers
+test-readers: .venv-readers/installed
+	.venv-readers/bin/python -m pytest tests/*/heavy_readers
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .
@@ -41,6 +40,16 @@ benchmark: .venv/installed-dev
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -c envs/requirements.txt -e .
 	.venv/bin/python -m compileall -q src
+	touch $@
+
+# It sees the packages of .venv, so only the readers are installed. The last two come without their dependencies, which
+# hold torchvision, cloud clients and, for Mosaic, older releases of ours. The line before has what they import.
+.venv-readers/installed: .venv/installed-dev Makefile
+	.venv/bin/python -m venv --without-pip $(@D)
+	echo "import site; site.addsitedir('$$(.venv/bin/python -c $(SITE))')" > "$$($(@D)/bin/python -c $(SITE))/venv.pth"
+	$(@D)/bin/python -m pip install --quiet --no-compile -c envs/requirements.txt torch==2.13.0 \
+		megatron-core==0.16.1 datatrove==0.10.1 boto3 Brotli catalogue obstore pillow python-snappy tifffile zstd
+	$(@D)/bin/python -m pip install --quiet --no-compile --no-deps litdata==0.2.78 mosaicml-streaming==0.13.0
 	touch $@
 
 # Many trainers pin transformers 4, so the tests load saved tokenizers there too. It needs no torch for that.

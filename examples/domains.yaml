@@ -1,4 +1,4 @@
-# Masked domain names for BERT, with a vocabulary of their own, as padded torch tensors. It needs torch.
+# Masked domain names for BERT, with a vocabulary of their own, as padded torch tensors.
 #   snakemake --cores 2 --configfile examples/domains.yaml
 sources:
   - path: examples/data/domains/train.csv

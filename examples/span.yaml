@@ -10,7 +10,7 @@ objective:
   length: 512 # a longer document is cut after the last sentence that fits
   mask_probability: 0.15
   independent: true # token by token; remove this for T5's own spans, of mean length 3
-  min_tokens: 5
+  min_tokens: 4 # of text, so five with EOS
   max_unknown: 0.05
 
 partition:

@@ -1,4 +1,5 @@
 # Tokenize ahead and pad while training: unpadded GPT-2 ids, as pickled data frames.
+# It fits a loader that appends EOS itself. tokens_parquet.yaml fits one that does not.
 #   snakemake --cores 2 --configfile examples/tokens.yaml
 #   snakemake --profile profiles/slurm --configfile examples/tokens.yaml
 sources:
@@ -6,11 +7,13 @@ sources:
     column: text
     # For ready-made files, list each as a source with `partition: train`, `valid` or `test`, and drop the shares below.
 
-tokenizer: openai-community/gpt2
+tokenizer:
+  name: openai-community/gpt2
+  # The loader needs a pad token, and GPT-2 has none. Give the trainer the copy in results-tokens/tokenizer/.
+  special_tokens: {pad: "<|endoftext|>"}
 
 objective:
   name: tokens # whole documents; the trainer pads each batch, and truncates at 1,024
-  add_eos: true # GPT-2's tokenizer adds none, and a model that never sees one never learns to stop
   # To pad ahead instead, set `length: 1024` and `pad: true`. The shards are then padded; the export never is.
 
 partition:

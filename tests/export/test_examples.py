@@ -7,8 +7,10 @@ import datasets
 import joblib
 import pandas as pd
 import torch
-from support.corpus import REPOSITORY, speeches
+import yaml
+from support.corpus import REPOSITORY, T5, speeches, write_csv
 from support.masking import real_tokenizer
+from transformers import PreTrainedTokenizerFast
 
 EOT = 50256
 
@@ -18,16 +20,57 @@ def build(project, name):
     return project.run("--configfile", str(REPOSITORY / "examples" / f"{name}.yaml"))
 
 
-def test_tokens(project):
+def example(name):
+    """Its config, for a build in this process."""
+    config = yaml.safe_load((REPOSITORY / "examples" / f"{name}.yaml").read_text())
+    for source in config["sources"]:
+        source["path"] = str(REPOSITORY / source["path"])
+    del config["output"]
+    return config
+
+
+def pad_id(output, meta):
+    return PreTrainedTokenizerFast.from_pretrained(output / meta["tokenizer"]["path"]).pad_token_id
+
+
+def test_tokens_fit_a_loader_that_appends_eos_and_pads(project):
     build(project, "tokens")
     frames = [pd.read_pickle(project.output / f"export/pandas/{name}.pkl") for name in ("train", "eval", "test")]
     assert len(frames[0]) > len(frames[1]) > len(frames[2]) > 0
     tokenizer, _ = real_tokenizer("openai-community/gpt2")
-    assert sorted(pd.concat(frames).iloc[:, 0]) == sorted([*ids, EOT] for ids in tokenizer(speeches())["input_ids"])
+    assert sorted(pd.concat(frames).iloc[:, 0]) == sorted(tokenizer(speeches())["input_ids"])
+    assert pad_id(project.output, project.meta) == EOT
 
     assert not build(project, "tokens").jobs
     shutil.rmtree(project.output / "export")
     assert build(project, "tokens").jobs == {"export": 1}
+
+
+def test_tokens_parquet_fit_a_loader_that_reads_folders_in_order_and_adds_nothing(exporter):
+    folder = exporter.run(**example("tokens_parquet")).folder("parquet")
+    rows = {}
+    for name in ("train", "validation", "test"):
+        frame = pd.concat(map(pd.read_parquet, sorted(folder.glob(f"{name}/*.parquet"))))
+        rows[name] = [row.values[0].tolist() for _, row in frame.iterrows()]
+    tokenizer, _ = real_tokenizer("openai-community/gpt2")
+    expected = [[EOT, *ids, EOT] for ids in tokenizer(speeches())["input_ids"]]
+    assert sorted(rows["train"] + rows["validation"] + rows["test"]) == sorted(expected)
+    assert sorted(rows["train"]) == sorted(exporter.ids("train")) and rows["train"] != exporter.ids("train")
+    assert pad_id(exporter.build.output, exporter.meta) == EOT
+
+
+def test_streams(exporter):
+    exporter.run(**example("streams"))
+    assert (exporter.folder("megatron") / "blend.txt").read_text().split()[::2] == ["0.8", "0.2"]
+    assert (exporter.folder("nanogpt") / "val.bin").stat().st_size > 0
+
+
+def test_span_keeps_a_text_of_five_tokens_with_its_eos(exporter, tmp_path):
+    texts = ["one two three", "one two three four"]
+    assert list(map(len, real_tokenizer(T5)[0](texts)["input_ids"])) == [4, 5]
+    source = str(write_csv(tmp_path / "short.csv", texts))
+    exporter.run(**example("span") | {"sources": [source], "tokenizer": T5, "partition": {"valid": 0}})
+    assert (exporter.meta["train_size"], exporter.meta["total"]["dropped"]) == (1, {"min_tokens": 1})
 
 
 def test_span(project):

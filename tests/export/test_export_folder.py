@@ -60,7 +60,7 @@ def test_no_stale_file_stays(exporter):
     assert len(listing(folder)) > 5
     exporter.run(export="llmc")
     assert listing(folder.parent) == [f"llmc/{name}" for name in (MARKER, *listing(folder))]
-    assert listing(folder) == ["test_000000.bin", "train_000000.bin", "val_000000.bin"]
+    assert listing(folder) == ["test_000000.bin", "train_000000.bin", "train_000001.bin", "val_000000.bin"]
     exporter.plan(partition={"valid": 0}).publish()
     assert not folder.parent.exists()  # even before the export's job runs
     assert listing(exporter.export().folder("llmc")) == ["train_000000.bin"]

@@ -1,14 +1,21 @@
 """parquet, joblib, torch and pandas, read back by the libraries that trainers use."""
 
 import json
+import pickle
 
 import datasets
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support.corpus import BERT, T5
 from support.exporting import contents, listing
+
+from shardsmith.core.ragged import Ragged
+from shardsmith.export.pickling import CLOSE_LIST, OPEN_LIST, START, int_lists
 
 COLUMNS = ("input_ids", "token_type_ids", "attention_mask", "labels")
 TORCH = {
@@ -93,7 +100,28 @@ def test_torch_holds_numbered_files_of_aligned_columns(exporter):
         assert sorted(rows) == sorted(native) and rows != native
 
 
-@pytest.mark.parametrize("config", [TORCH, JOBLIB, {"export": ["parquet", "pandas", "megatron", "datatrove", "llmc"]}])
+def test_torch_can_map_its_files(exporter):
+    path = exporter.run(**TORCH).folder("torch") / "train" / "train_labels0.pt"
+    (mapped,), (read,) = torch.load(path, mmap=True, weights_only=True), torch.load(path)
+    assert mapped.data_ptr() % 64 == 0 and mapped.is_contiguous() and torch.equal(mapped, read)
+
+
+def test_pandas_keeps_rows_of_one_length_as_lists(exporter):
+    exporter.run(objective={"name": "tokens", "length": 3, "overflow": "truncate"}, export="pandas")
+    assert pd.read_pickle(exporter.folder("pandas") / "train.pkl")["Tokenized_Data"].tolist() == exporter.ids("train")
+
+
+@given(st.data(), st.sampled_from([np.uint16, np.int32]))
+def test_any_rows_unpickle_as_themselves(data, id_type):
+    rows = data.draw(st.lists(st.lists(st.integers(0, np.iinfo(id_type).max))))
+    lists = int_lists(Ragged.from_lists(rows), np.dtype(id_type))
+    assert pickle.loads(b"".join([START, OPEN_LIST, lists, CLOSE_LIST, pickle.STOP])) == rows
+
+
+OF_TOKENS = ["parquet", "pandas", "megatron", "datatrove", "llmc", "npy", "nanogpt", "mds"]
+
+
+@pytest.mark.parametrize("config", [TORCH, JOBLIB, {"export": OF_TOKENS}])
 def test_the_same_config_gives_the_same_bytes(exporter, tmp_path, config):
     first = contents(exporter.run(**config).build.output / "export")
     assert first and contents(exporter.run(output=str(tmp_path / "other")).build.output / "export") == first

@@ -34,18 +34,31 @@ def shuffled(paths, rows, seed=0):
 @given(
     st.lists(st.lists(st.integers(1, 2000), min_size=1, max_size=10), min_size=1, max_size=5),
     st.sampled_from([1000, 5000, 10**6]),
+    st.sampled_from([0, 10**9]),
 )
-def test_every_row_comes_out_once_even_one_larger_than_memory(tmp_path_factory, lengths, memory):
+def test_every_row_comes_out_once_even_one_larger_than_memory(tmp_path_factory, lengths, memory, long_row):
     folder = tmp_path_factory.mktemp("shards")
     shards = [[[10 * shard + row] * size for row, size in enumerate(sizes)] for shard, sizes in enumerate(lengths)]
     rows, paths = [row for shard in shards for row in shard], write_shards(folder, shards)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "MEMORY_BYTES", memory)
-        patch.setattr(module, "MOST_PILES", 3)
+        patch.setattr(module, "LONG_ROW_BYTES", long_row)
+        patch.setattr(module, "BLOCK_BYTES", 3000)
+        patch.setattr(module, "MOST_OPEN_FILES", 3)
         result = shuffled(paths, len(rows))
         assert shuffled(paths, len(rows)) == result
     assert sorted(result) == rows
     assert sorted(folder.iterdir()) == paths
+
+
+def test_long_rows_are_read_from_any_batch_with_no_pile(tmp_path, monkeypatch):
+    rows = [[number] * (2000 + number) for number in range(12)]
+    paths = [tmp_path / "0.arrow", tmp_path / "1.arrow"]
+    write_shard(paths[0], [block_of(rows[:3]), block_of(rows[3:8])])
+    write_shard(paths[1], [block_of(rows[8:9]), block_of(rows[9:])])
+    monkeypatch.setattr(module, "MEMORY_BYTES", 10_000)
+    monkeypatch.delattr(module, "_deal")
+    assert shuffled(paths, 12) == [rows[row] for row in np.random.default_rng(0).permutation(12)]
 
 
 def test_every_order_is_equally_likely(tmp_path, monkeypatch):
@@ -58,7 +71,7 @@ def test_every_order_is_equally_likely(tmp_path, monkeypatch):
 def test_a_thousand_shards_mix_with_few_open_files_and_little_in_memory(tmp_path, monkeypatch):
     paths = write_shards(tmp_path, [[[shard] * 40] * 10 for shard in range(1000)])
     monkeypatch.setattr(module, "MEMORY_BYTES", 2**15)
-    monkeypatch.setattr(module, "MOST_PILES", 16)
+    monkeypatch.setattr(module, "MOST_OPEN_FILES", 16)
     held, open_files, take = [], [], module.take
 
     def watched_take(block, rows):

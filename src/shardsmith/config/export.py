@@ -1,6 +1,6 @@
 """One entry of `export`, and the table of layouts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,7 +9,8 @@ from shardsmith.config.objective import Objective
 from shardsmith.config.section import Section
 
 STREAMING_MB = 800  # what a job needs when it holds no file in memory
-BYTES_PER_HELD_TOKEN = 20
+BYTES_PER_HELD_TOKEN = 16
+BLEND_TEXT, BLEND_JSON = "blend.txt", "blend.json"  # written beside the sources' folders by `per_source`
 
 
 @dataclass(frozen=True)
@@ -19,22 +20,38 @@ class ExportLayout:
     objective: str | None  # the one that it holds, or None for any
     files: str  # globs for what its trainer would take for data; they cover every file that the layout writes
     options: dict[str, int] = field(default_factory=dict)  # the keys that it reads, with their defaults
-    libraries: tuple[str, ...] = ()  # the distributions whose versions shape its bytes
+    valid_name: str = "valid"  # what its trainer calls that partition
+    libraries: tuple[str, ...] = ("numpy",)  # the distributions whose versions shape its bytes; NumPy's shuffles
     extra: str | None = None  # an optional package that it imports, which is also the name of the extra
     needs_padding: bool = False
     needs_eos: bool = False
+    needs_two_byte_ids: bool = False
     holds_labels: bool = False  # whether a `labels` column, which says what is trained, reaches the trainer
     holds_file_in_memory: bool = False
+
+    def name_of(self, partition: str) -> str:
+        return self.valid_name if partition == "valid" else partition
+
+
+def _token_stream(files: str, valid_name: str = "valid", **options: int) -> ExportLayout:
+    """A layout of documents end to end. `files` are those of one partition, whose name stands for `{}`."""
+    globs = " ".join(files.replace("{}", name) for name in ("train", valid_name, "test"))
+    return ExportLayout("tokens", globs, {**options, "per_source": False}, valid_name, needs_eos=True)
 
 
 # Every layout. Its code is the module of that name in `export/layouts`.
 LAYOUTS = {
-    "parquet": ExportLayout(None, "*.parquet", {"tokens_per_file": 250_000_000}, ("pyarrow",), holds_labels=True),
+    "parquet": ExportLayout(
+        None,
+        "*.parquet train/*.parquet validation/*.parquet test/*.parquet",
+        {"tokens_per_file": 250_000_000, "folders": False, "shuffle": False},
+        libraries=("numpy", "pyarrow"),
+        holds_labels=True,
+    ),
     "joblib": ExportLayout(
         "span",
         "dataset_*.jbl dataset_meta.json",
         {"tokens_per_file": 30_000_000},
-        ("joblib",),
         holds_labels=True,
         holds_file_in_memory=True,
     ),
@@ -42,17 +59,25 @@ LAYOUTS = {
         "mlm",
         "train/*.pt val/*.pt test/*.pt",
         {"rows_per_file": 200_000, "valid_rows_per_file": 40_000},
-        ("torch",),
-        extra="torch",
+        valid_name="val",
         needs_padding=True,
         holds_labels=True,
+    ),
+    "pandas": ExportLayout("tokens", "train.pkl eval.pkl test.pkl", valid_name="eval", libraries=()),
+    "megatron": _token_stream("{}.bin {}.idx"),
+    "datatrove": _token_stream("{}/*.ds*"),
+    "llmc": _token_stream("{}_*.bin", "val", tokens_per_file=100_000_000),
+    "npy": _token_stream("{}_*.npy offsets/{}_*.npy", "val", tokens_per_file=100_000_000),
+    "nanogpt": replace(_token_stream("{}.bin meta.pkl", "val"), needs_two_byte_ids=True),
+    "mds": replace(
+        _token_stream("{}/shard.*.mds {}/index.json", "val", tokens_per_file=16_000_000, row_length=2048),
         holds_file_in_memory=True,
     ),
-    "pandas": ExportLayout("tokens", "train.pkl eval.pkl test.pkl", libraries=("pandas",), holds_file_in_memory=True),
-    "megatron": ExportLayout("tokens", "train.bin train.idx valid.bin valid.idx test.bin test.idx", needs_eos=True),
-    "datatrove": ExportLayout("tokens", "train/*.ds* valid/*.ds* test/*.ds*", needs_eos=True),
-    "llmc": ExportLayout(
-        "tokens", "train_*.bin val_*.bin test_*.bin", {"tokens_per_file": 100_000_000}, needs_eos=True
+    "litdata": replace(
+        _token_stream("{}/chunk-*.bin {}/index.json", "val", tokens_per_file=16_000_000),
+        libraries=("numpy", "litdata"),
+        extra="litdata",
+        holds_file_in_memory=True,
     ),
 }
 
@@ -68,8 +93,16 @@ class Export(Section):
     name: Name
     """The layout."""
     tokens_per_file: int | None = Field(None, ge=1, le=10**9)
-    """A partition is divided evenly into files of about this many input ids, or fewer. By default 30 million for
-    `joblib`, 100 million for `llmc` and 250 million for `parquet`."""
+    """A partition is divided into files of about this many input ids, or fewer. By default 16 million for `litdata`
+    and `mds`, 30 million for `joblib`, 100 million for `llmc` and `npy`, and 250 million for `parquet`."""
+    per_source: bool | None = None
+    """Token streams: a folder for each source, and the sources' weights in Megatron's blend format."""
+    row_length: int | None = Field(None, ge=16, le=2**24)
+    """`mds`: the ids in a sample. Set it to the trainer's `max_seq_len`. By default 2,048."""
+    folders: bool | None = None
+    """`parquet`: put the files in `train/`, `validation/` and `test/`."""
+    shuffle: bool | None = None
+    """`parquet`: shuffle each partition, for a trainer that reads rows in order."""
     rows_per_file: int | None = Field(None, ge=1, le=10**9)
     """`torch`: the rows in each training file but the last. By default 200,000."""
     valid_rows_per_file: int | None = Field(None, ge=1, le=10**9)
@@ -81,21 +114,27 @@ class Export(Section):
         for key in self.model_dump(exclude={"name", *options}, exclude_none=True):
             raise ValueError(f"`{self.name}` has no `{key}`: remove it. Its options: {', '.join(options) or 'none'}")
         for key, default in options.items():
-            setattr(self, key, getattr(self, key) or default)
+            if getattr(self, key) is None:
+                setattr(self, key, default)
         return self
 
     @property
     def layout(self) -> ExportLayout:
-        return LAYOUTS[self.name]
+        layout = LAYOUTS[self.name]
+        if not self.per_source:
+            return layout
+        in_each_folder = [f"*/{glob}" for glob in layout.files.split()]
+        return replace(layout, files=" ".join([BLEND_TEXT, BLEND_JSON, *in_each_folder]))
+
+    def number(self, option: str) -> int:
+        """An option that this layout reads, and that therefore has a value."""
+        return int(getattr(self, option))
 
     def memory_mb(self, tokens: int, row_length: int | None) -> float:
         """What the job needs for a data set of about that many tokens."""
-        if not self.layout.holds_file_in_memory:
-            return STREAMING_MB
-        if self.rows_per_file and self.valid_rows_per_file and row_length:
-            held = max(self.rows_per_file, self.valid_rows_per_file) * row_length
-        else:
-            held = min(tokens, self.tokens_per_file or tokens)
+        held = row_length or 0
+        if self.layout.holds_file_in_memory:
+            held += min(tokens, self.number("tokens_per_file"))
         return STREAMING_MB + BYTES_PER_HELD_TOKEN * held / 1e6
 
     def check(self, objective: Objective) -> None:

@@ -27,3 +27,8 @@ def check_end_of_text(exports: list[Export], vocabulary: Vocabulary) -> None:
                 f"the `{export.name}` export separates documents with the end-of-text token, and the tokenizer has "
                 "none: name one with tokenizer.special_tokens.eos, or take it out of `export`"
             )
+        if export.layout.needs_two_byte_ids and vocabulary.id_type.itemsize > 2:
+            raise UserError(
+                f"the `{export.name}` export holds ids of 2 bytes, and the tokenizer has {vocabulary.size:,} entries: "
+                "take a tokenizer of at most 65,536, or another export, such as `npy`"
+            )

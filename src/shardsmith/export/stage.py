@@ -1,12 +1,11 @@
 """The `export` job: write the published data set in one layout."""
 
-from importlib import import_module
 from pathlib import Path
 
 from shardsmith.config.export import Export
 from shardsmith.core.errors import UserError
-from shardsmith.export.data_set import DataSet
 from shardsmith.export.folder import ExportFolder, stamp_of
+from shardsmith.export.writing import write_export
 from shardsmith.store.cache import Cache
 from shardsmith.store.files import write_json
 from shardsmith.store.meta import read_meta
@@ -23,7 +22,6 @@ def run(cache: Cache, threads: int, key: str) -> None:
         stamp = stamp_of(settings, meta)
         folder.recover()
         if not folder.holds(stamp):
-            layout = import_module(f"shardsmith.export.layouts.{export.name}")
             with folder.replacing(stamp) as (new, scratch):
-                layout.write(DataSet(output, meta, settings["seed"], scratch), export, new)
+                write_export(export, output, meta, settings["seed"], new, scratch, threads)
     write_json(cache.manifest("export", key), {"files": []})

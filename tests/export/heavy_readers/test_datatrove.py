@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
+from datatrove.pipeline.tokens import merger
+from datatrove.utils import dataset as reader
 from support.corpus import GPT2, MULTILINGUAL_BERT
-
-REASON = "needs datatrove: run `make test-readers`"
-reader = pytest.importorskip("datatrove.utils.dataset", reason=REASON)
-merger = pytest.importorskip("datatrove.pipeline.tokens.merger", reason=REASON)
 
 
 @pytest.mark.parametrize(("tokenizer", "added", "width"), [(GPT2, [50256], 2), (MULTILINGUAL_BERT, [], 4)])

@@ -1,22 +1,21 @@
 """A pickled data frame for each partition, with unpadded rows in the shards' order."""
 
+import pickle
 from pathlib import Path
 
-import pandas as pd
-
 from shardsmith.config.export import Export
-from shardsmith.export.data_set import DataSet
-from shardsmith.export.int_lists import int_lists
+from shardsmith.export.pickling import CLOSE_LIST, OPEN_LIST, START, imported, int_lists, text
+from shardsmith.export.published import PublishedRows
 
-NAMES = {"train": "train", "valid": "eval", "test": "test"}
+# Around the rows, these make the call `pandas.DataFrame({"Tokenized_Data": [...]})`, which any release can load.
+BEFORE_ROWS = START + imported("pandas", "DataFrame") + pickle.EMPTY_DICT + text("Tokenized_Data") + OPEN_LIST
+AFTER_ROWS = CLOSE_LIST + pickle.SETITEM + pickle.TUPLE1 + pickle.REDUCE + pickle.STOP
 
 
-def write(data: DataSet, export: Export, folder: Path) -> None:
+def write(data: PublishedRows, export: Export, folder: Path) -> None:
     for partition in data.partitions:
-        rows = []
-        for block in data.unpadded(data.in_order(partition)):
-            rows += int_lists(block["input_ids"], data.vocabulary.size)
-        frame = pd.Series(rows, dtype=object).to_frame()
-        # pandas 3 would give the name a string type that older releases cannot unpickle.
-        frame.columns = pd.Index(["Tokenized_Data"], dtype=object)
-        frame.to_pickle(folder / f"{NAMES[partition]}.pkl")
+        with (folder / f"{export.layout.name_of(partition)}.pkl").open("wb") as file:
+            file.write(BEFORE_ROWS)
+            for block in data.unpadded(data.in_order(partition)):
+                file.write(int_lists(block["input_ids"], data.vocabulary.id_type))
+            file.write(AFTER_ROWS)
