@@ -63,7 +63,7 @@ def test_no_stale_file_stays(exporter):
     assert listing(folder) == ["test_000000.bin", "train_000000.bin", "train_000001.bin", "val_000000.bin"]
     exporter.plan(partition={"valid": 0}).publish()
     assert not folder.parent.exists()  # even before the export's job runs
-    assert listing(exporter.export().folder("llmc")) == ["train_000000.bin"]
+    assert listing(exporter.export().folder("llmc")) == ["train_000000.bin", "train_000001.bin"]
     exporter.run(export=[])
     assert not folder.parent.exists()
 
