@@ -85,3 +85,24 @@ def test_only_a_hub_name_needs_the_network(tmp_path):
     assert source.needs_network and (task["hub"], task["reader"]["revision"]) == ("owner/name", "v1")
     assert not Source(path=str(tmp_path), format="hub").needs_network
     assert not Source(path="owner/name").needs_network
+
+
+@pytest.mark.parametrize("option", ["", "sep: ';'", "doublequote: false"])
+def test_blank_rows_of_a_hub_csv_are_counted(tmp_path, option):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/a.csv").write_text("text\n007\n\nb\n")
+    (tmp_path / "set/README.md").write_text(
+        f"---\nconfigs:\n- {{config_name: default, data_files: a.csv, {option}}}\n---\n"
+    )
+    result = split(tmp_path / "set", tmp_path / "cache", format="hub")
+    assert (result.texts, result.manifests[0]["dropped"]) == (["007", "b"], {"empty": 1})
+
+
+def test_a_local_hub_folder_has_our_bad_rows(tmp_path):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/train.jsonl").write_text('{"text": "a"}\n{"text\n')
+    result = split(tmp_path / "set", tmp_path / "cache", format="hub", bad_rows="skip")
+    assert (result.texts, [(row["file"], row["line"]) for row in result.bad_rows]) == (
+        ["a"],
+        [(str(tmp_path / "set/train.jsonl"), 2)],
+    )

@@ -140,3 +140,44 @@ def test_a_record_that_looks_like_a_header_does_not_turn_those_above_into_titles
     with pytest.raises(UserError, match="two rows could be the header"):
         read("a.csv", content)
     assert read("a.csv", content, delimiter=",").texts == ["first", "text;y", "a;b"]
+
+
+@pytest.mark.parametrize("last_newline", ["\n", ""])
+@pytest.mark.parametrize(
+    ("name", "content", "escape", "texts"),
+    [
+        ("a.csv", 'id,text\n1,"a \\"b\\", c\\\\"\n2,"C:\\new ""d"""', "quotes", ['a "b", c\\', 'C:\\new "d"']),
+        ("a.csv", '"id","text"\n1,"a \\"b\\""\n2,"c\\\nd"\n3,\\N\n4,"\\\\N"', "sql", ['a "b"', "c\nd", "\\N"]),
+        ("a.tsv", 'id\ttext\n1\t"a"\\nb\\tc\\\\n\n2\t\\N\n3\t"d\n\\.', "sql", ['"a"\nb\tc\\n', '"d']),
+        ("a.tsv", "id\ttext\n1\ta\\\nb\n2\tc\\\td", "sql", ["a\nb", "c\td"]),
+        ("a.tsv", "id\ttext\n1\tOne.\\nTwo.", "sql", ["One.\nTwo."]),
+        ("a.csv", "id,text\n\\N,a\\nb", "sql", ["a\nb"]),
+    ],
+)
+def test_escapes_must_be_named(read, name, content, escape, texts, last_newline):
+    with pytest.raises(UserError, match=f"`escape: {escape}`"):
+        read(name, content + last_newline)
+    assert read(name, content + last_newline, escape=escape).texts == texts
+
+
+def test_a_null_is_noticed_anywhere_in_an_export(read):
+    content = "id,text\n" + "1,a\n" * 300_000 + "2,\\N\n"
+    with pytest.raises(UserError, match=r"line 300002: .*`escape: none`"):
+        read("a.csv", content, bad_rows="skip")
+    assert read("a.csv", "id,text\n2,\\N\n", escape="none").texts == ["\\N"]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("text", ["C:\\temp\\new", "$a\\neq\\alpha$", "type \\n or \\N", 'puts("a\\n")', "end, \\"])
+def test_backslashes_in_a_valid_table_are_text(read, delimiter, text):
+    assert read("a.csv", csv_bytes([["id", "text"], [1, text], [2, "b"]], delimiter=delimiter)).texts == [text, "b"]
+
+
+def test_a_quoted_null_is_text(read):
+    assert read("a.csv", 'id,text\n1,"\\N"\n2,a\\nb\n').texts == ["\\N", "a\\nb"]
+
+
+def test_spaces_after_commas_are_dropped_only_if_the_header_has_them_too(read):
+    assert read("a.csv", 'id, "text", n\n1, "a, b", 2\n2,  c d, 3\n').texts == ["a, b", "c d"]
+    assert read("a.csv", "id,text\n1, a\n2, b\n").texts == [" a", " b"]
+    assert read("a.csv", "id, text\n1,a\n2, b\n").texts == ["a", " b"]

@@ -1,8 +1,10 @@
 import json
 
+import pandas as pd
 import pytest
 
 from shardsmith.core.errors import UserError
+from shardsmith.split.readers import input_file
 
 
 def as_file(name, lines):
@@ -75,3 +77,57 @@ def test_a_broken_array_stops_the_run_even_when_skipping(read, content):
 @pytest.mark.parametrize("indent", [None, 2])
 def test_records_one_after_another_in_a_json_file(read, indent):
     assert read("a.json", "\n".join(json.dumps({"text": text}, indent=indent) for text in "ab")).texts == ["a", "b"]
+
+
+@both
+def test_nan_is_a_missing_text(read, name):
+    result = read(name, as_file(name, ['{"text": NaN}', '{"text": "a"}']))
+    assert (result.texts, result.manifests[0]["dropped"]) == (["a"], {"empty": 1})
+
+
+@both
+def test_lines_may_end_with_cr(read, name):
+    result = read(name, '{"text": "a"}\r{}\r{"text": "b"}\r', bad_rows="skip")
+    assert (result.texts, [row["line"] for row in result.bad_rows]) == (["a", "b"], [2])
+
+
+@pytest.mark.parametrize("block", [7, 2**20])
+@pytest.mark.parametrize(("indent", "end"), [(None, ""), (None, "\n"), (2, "\n")])
+def test_records_under_a_key(read, monkeypatch, block, indent, end):
+    monkeypatch.setattr(input_file, "BLOCK_BYTES", block)
+    rows = [{"text": "a"}, {"text": "b"}, {"text": "c"}]
+    wrapper = {"about": "é" * 999, "page": {"n": 1, "rows": rows}, "other": [{"text": "x"}, {"text": "y"}]}
+    content = json.dumps(wrapper, indent=indent, ensure_ascii=False) + end
+    for bad_rows in "error", "skip":
+        with pytest.raises(UserError, match="`records: other`"):
+            read("a.json", content, bad_rows=bad_rows)
+    assert read("a.json", content, records="other").texts == ["x", "y"]
+    assert read("a.json", content, records="page.rows").texts == ["a", "b", "c"]
+    with pytest.raises(UserError, match=r"under 'about'.*'page'.*`records`"):
+        read("a.json", content, records="about", bad_rows="skip")
+    with pytest.raises(UserError, match=r"a\.json, line \d"):
+        read("a.json", content.rstrip()[:-1], records="page.rows", bad_rows="skip")
+
+
+def test_records_under_a_key_on_each_line(read):
+    assert read("a.jsonl", '{"data": ["a", "b"]}\n{"data": []}\n{"data": ["c"]}', records="data").texts == [
+        "a",
+        "b",
+        "c",
+    ]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_an_array_named_jsonl_is_not_skipped_line_by_line(read, indent):
+    content = json.dumps([{"text": "a"}, {"text": "b"}], indent=indent)
+    with pytest.raises(UserError, match="`format: json`"):
+        read("a.jsonl", content, bad_rows="skip")
+    assert read("a.jsonl", content, format="json").texts == ["a", "b"]
+
+
+@pytest.mark.parametrize("orient", ["columns", "index"])
+def test_a_table_that_pandas_saved_by_row_number(read, orient):
+    table = pd.DataFrame({"id": [1, 2], "text": ["a", "b"]})
+    with pytest.raises(UserError, match='orient="records", lines=True'):
+        read("a.json", table.to_json(orient=orient), bad_rows="skip")
+    assert read("a.json", table.to_json(orient="records", lines=True)).texts == ["a", "b"]

@@ -1,5 +1,9 @@
 """Plain text, and what all text formats share: encodings, compression and the limit on a record."""
 
+import re
+import textwrap
+from pathlib import Path
+
 import pytest
 from support.corpus import documents
 from support.splitting import COMPRESSORS, file_bytes
@@ -71,3 +75,50 @@ def test_a_record_over_the_limit_is_refused(read, monkeypatch, format):
 def test_plain_text_has_no_column_to_group_by(read):
     with pytest.raises(UserError, match=r"partition\.group_by"):
         read("a.txt", "a\n", group_by="host")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_separator_ends_a_document(read, newline):
+    content = "One.\n\nTwo <|endoftext|>\n<|endoftext|>\n<|endoftext|> \n\nThree.\n<|endoftext|>\n".replace(
+        "\n", newline
+    )
+    with pytest.raises(UserError, match=r'line 4: .*`separator: "<\|endoftext\|>"`'):
+        read("a.txt", content)
+    result = read("a.txt", content, separator="<|endoftext|>")
+    assert (result.texts, result.manifests[0]["dropped"]) == (["One.\n\nTwo <|endoftext|>", "Three."], {"empty": 1})
+    assert len(read("a.txt", content, document="line").texts) == 6
+
+
+PROSE = (Path(__file__).parents[2] / "examples/data/paragraphs.txt").read_text(encoding="utf-8")[:20_000]
+PARAGRAPHS = [" ".join(paragraph.split()) for paragraph in PROSE.split("\n\n")]
+SENTENCES = re.split(r"(?<=[.?!]) ", " ".join(PARAGRAPHS))
+
+
+@pytest.mark.parametrize("gap", ["\n", "\r\n\r\n"])
+@pytest.mark.parametrize("width", [50, 72, 120])
+def test_wrapped_prose_needs_document(read, width, gap):
+    content = gap.join(textwrap.fill(paragraph, width) for paragraph in PARAGRAPHS)
+    with pytest.raises(UserError, match=r"wrapped.*`document: file`"):
+        read("a.txt", content)
+    assert read("a.txt", content, document="file").texts == [content]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        PARAGRAPHS,
+        SENTENCES,
+        [sentence for sentence in SENTENCES if 60 < len(sentence) < 100],
+        [re.sub(r"[^\w ]", "", sentence.lower()) for sentence in SENTENCES],
+        [sentence[:80] for sentence in SENTENCES],
+        [f"this is record number {number:04} of a list in which all have one length" for number in range(99)],
+        [f"host{number}.example.org" for number in range(99)],
+    ],
+)
+def test_a_document_a_line_needs_no_setting(read, lines):
+    assert read("a.txt", "\n".join(lines)).texts == list(filter(None, lines))
+
+
+def test_a_list_of_checksums_under_any_name_is_refused(read):
+    with pytest.raises(UserError, match="list of checksums"):
+        read("hashes.txt", f"{'a1' * 32}  data/00.jsonl.zst\n" * 2)

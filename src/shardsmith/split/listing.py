@@ -1,7 +1,7 @@
 """Which files a source's `path` means."""
 
 # Plain `os` calls, because making a `Path` of each of 20,000 files would slow every run.
-# ruff: noqa: PTH112, PTH114, PTH116, PTH207
+# ruff: noqa: PTH112, PTH114, PTH116, PTH118, PTH207
 
 import glob
 import os
@@ -81,8 +81,12 @@ def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> list[str]:
     # A glob says which files are meant, and so does a data set that lists its splits.
     if not paths or (is_glob and not source.split) or source.format == "hub" or (given / "dataset_dict.json").is_file():
         return paths
+    if given.is_file() and archive_of(source.path):  # its members are judged as they are read
+        return paths
+    # The folders above the source say nothing about its splits.
+    root = next(folder for folder in (given, *given.parents) if folder.is_dir())
+    inside = len(os.path.join(root, "")) if root != Path() else 0
     chooser = SplitChooser(source.path, source.split)
-    inside = len(f"{given}{os.sep}") if given.is_dir() and paths[0].startswith(f"{given}{os.sep}") else 0
     paths = [path for path in paths if chooser.takes(path[inside:], if_unnamed=bool(archive_of(path)))]
     chooser.finish()
     return paths

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from shardsmith.core.errors import UserError
 from shardsmith.split import strings
@@ -95,21 +95,22 @@ def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -
 def _refuse_sql_export(file: InputFile, blocks: Blocks, layout: Layout) -> None:
     """Read as CSV, its `\\n` would stay two characters. Valid CSV has backslashes too, so it takes more to tell."""
     dialect = layout.dialect
-    if b"\\" not in blocks.head or not (dialect.delimiter == b"\t" or dialect.has_sql_null(blocks.head)):
+    if b"\\" not in blocks.head:
         return
     rows = list(islice(_rows(blocks, layout.start, dialect), ROWS_SEARCHED_FOR_ESCAPES))
+    for row, following in pairwise(rows):
+        if row.fields[-1].endswith(b"\\") and following.filled and len(following.fields) != layout.width:
+            raise UserError(f"{file.name} has a record that seems to go on after a backslash. {SQL_CURE}.")
     positions = [at for at in layout.positions[: len(file.reading.columns)] if at is not None]
     texts = [row.fields[at] for row in rows if len(row.fields) == layout.width for at in positions]
     texts = [text for text in texts if b"\\" in text and text != SQL_NULL]
-    if texts and any(
-        SQL_NULL in row.fields and dialect.has_sql_null(blocks.head[row.start : row.stop]) for row in rows
-    ):
+    if not texts:
+        return
+    raw = blocks.head[layout.start : rows[-1].stop]
+    if any(SQL_NULL in row.fields for row in rows) and dialect.has_sql_null(raw):
         raise UserError(f"{file.name} has \\N as a whole field, and backslashes in its texts. {SQL_CURE}.")
-    if (
-        dialect.delimiter == b"\t"
-        and has_escaped_newlines(texts)
-        and not _encloses_fields(blocks, layout.start, dialect)
-    ):
+    quotes_in_fields = sum(field.count(b'"') for row in rows for field in row.fields)
+    if dialect.delimiter == b"\t" and raw.count(b'"') == quotes_in_fields and has_escaped_newlines(texts):
         raise UserError(f"{file.name} seems to have \\n in its texts for a line break. {SQL_CURE}.")
 
 
