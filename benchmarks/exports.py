@@ -1,8 +1,9 @@
 """What each export costs, and how its memory behaves as the data set grows."""
 
+import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,45 +11,52 @@ import joblib
 
 from benchmarks.harness import measure, table
 from benchmarks.projects import BERT, GPT2, T5, build, configure
-from shardsmith.pipeline.build import Build
-from shardsmith.store.cache import Cache
 from shardsmith.store.meta import read_meta
 
-STREAMS = ["megatron", "datatrove", "llmc"]
+STREAMS = ["megatron", "datatrove", "llmc", "npy", "nanogpt", "mds"]
 CASES = [
     ("prose.csv", GPT2, {"name": "tokens"}, [*STREAMS, "parquet", "pandas"]),
-    ("big.csv", GPT2, {"name": "tokens"}, STREAMS),
+    ("big.csv", GPT2, {"name": "tokens"}, ["megatron", "npy", "mds"]),
     ("prose.csv", BERT, {"name": "mlm", "length": 64, "pad": True}, ["torch"]),
     ("prose.csv", T5, {"name": "span"}, ["joblib"]),
 ]
+# What the job does, without the publishing that follows.
+WRITE_EXPORT = """
+import os, sys
+from pathlib import Path
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+from shardsmith.config.export import Export
+from shardsmith.export.writing import write_export
+from shardsmith.store.meta import read_meta
+output, folder = map(Path, sys.argv[2:])
+write_export(Export(name=sys.argv[1]), output, read_meta(output), 0, folder, scratch=folder, threads=1)
+"""
 
 
 def run(corpus: Path, work: Path) -> str:
-    project, rows = work / "project", []
+    project, folder, rows = work / "project", work / "export", []
     for file, tokenizer, objective, exports in CASES:
         source = str((corpus / file).resolve())
-        configure(project, sources=[source], tokenizer=tokenizer, objective=objective, export=exports)
-        build(project, "meta")
-        rows += ([file, *figures] for figures in _measure_exports(project))
+        configure(project, sources=[source], tokenizer=tokenizer, objective=objective)
+        build(project)
+        rows += ([file, name, *_measure_export(name, project / "results", folder)] for name in exports)
     header = ["Corpus", "Export", "M tokens", "Seconds", "CPU seconds", "M tokens a second", "Peak MB", "MB written"]
     return (
-        "Each export's job on its own, with one thread, from published shards. Times include Python's start-up, and "
-        "peak memory includes the mapped pages of the files being read.\n\n"
-        f"{table(header, rows)}\n{_compare_joblib(project / 'results' / 'export' / 'joblib', work)}"
+        "Each export in a process of its own, with one thread, from published shards. Times include Python's "
+        "start-up, and peak memory includes the mapped pages of the files being read.\n\n"
+        f"{table(header, rows)}\n{_compare_joblib(folder, work)}"
     )
 
 
-def _measure_exports(project: Path) -> Iterator[list[str]]:
-    meta, cache = read_meta(project / "results"), Cache(project.resolve() / ".shardsmith")
-    millions = sum(shard["tokens"] for shard in meta["shards"].values()) / 1e6
-    for name, key in Build(cache, meta["build"]).export_keys.items():
-        job = measure(
-            sys.executable, "-m", "shardsmith.pipeline.job", "export.log", cache.root, "1", "export", key, cwd=project
-        )
-        written = sum(path.stat().st_size for path in (project / "results" / "export" / name).rglob("*")) / 1e6
-        seconds = [f"{figure:.2f}" for figure in (job.seconds, job.cpu_seconds)]
-        others = [f"{figure:,.0f}" for figure in (millions / job.seconds, job.peak_mb, written)]
-        yield [name, f"{millions:.1f}", *seconds, *others]
+def _measure_export(name: str, output: Path, folder: Path) -> list[str]:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    job = measure(sys.executable, "-c", WRITE_EXPORT, name, output, folder)
+    millions = sum(shard["tokens"] for shard in read_meta(output)["shards"].values()) / 1e6
+    written = sum(path.stat().st_size for path in folder.rglob("*")) / 1e6
+    seconds = [f"{figure:.2f}" for figure in (job.seconds, job.cpu_seconds)]
+    others = [f"{figure:,.0f}" for figure in (millions / job.seconds, job.peak_mb, written)]
+    return [f"{millions:.1f}", *seconds, *others]
 
 
 def _compare_joblib(folder: Path, work: Path) -> str:
