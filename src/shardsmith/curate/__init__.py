@@ -1,0 +1,1 @@
+"""Filters, near-duplicates and decontamination: which documents to drop, and why."""
