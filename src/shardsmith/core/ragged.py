@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import ArrayLike, DTypeLike
 
-SHORT_ROW = 16  # below this mean length, an index for every value costs less than a copy for every row
+SHORT_ROW = 4  # below this mean length, an index for every value costs less than a copy for every row
 
 
 def ranges(starts: np.ndarray | int, lengths: np.ndarray) -> np.ndarray:
@@ -54,15 +54,18 @@ class Ragged:
 
     @classmethod
     def from_ranges(cls, values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
-        """Row `i` is a copy of `lengths[i]` values from `starts[i]` on. The ranges must not overlap."""
-        if lengths.sum() < SHORT_ROW * len(lengths):
-            return cls.from_lengths(values[ranges(starts, lengths)], lengths)
-        # In order, the ranges and the gaps between them are the rows of one array.
-        order = np.argsort(2 * starts + lengths)
-        bounds = np.concatenate([[0], np.column_stack([starts, starts + lengths])[order].ravel(), [len(values)]])
-        rows = np.empty_like(order)
-        rows[order] = np.arange(1, 2 * len(order), 2)
-        return cls(values, bounds).take(rows)
+        """Row `i` is a copy of `lengths[i]` values from `starts[i]` on.
+
+        Ranges may overlap. One that passes an end of `values` repeats the value at that end.
+        """
+        stops, total = starts + lengths, int(lengths.sum())
+        if total <= SHORT_ROW * len(lengths) or starts.min() < 0 or stops.max() > len(values):
+            return cls.from_lengths(values.take(ranges(starts, lengths), mode="clip"), lengths)
+        # The ranges are every other row of one array. The rows between them may run backwards, but are never read.
+        # Arrow reserves memory by the mean length of all rows, which the first and last offsets set to that of ours.
+        bounds = np.empty(2 * len(starts) + 2, np.int64)
+        bounds[0], bounds[1:-1:2], bounds[2:-1:2], bounds[-1] = 0, starts, stops, min(3 * total, len(values))
+        return cls(values, bounds).take(np.arange(1, 2 * len(starts), 2))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Ragged]) -> Ragged:
