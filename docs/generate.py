@@ -29,7 +29,8 @@ TYPE_NAMES = {"string": "text", "integer": "whole number", "boolean": "true, fal
 
 
 def section_of(field: dict[str, Any]) -> str | None:
-    options = (field, field.get("items", {}), *field.get("anyOf", ()))
+    options = [field, *field.get("anyOf", ())]
+    options += [option.get("items", {}) for option in options]
     return next((option["$ref"].rpartition("/")[2] for option in options if "$ref" in option), None)
 
 

@@ -30,7 +30,7 @@ def test_packed_rows_get_positions_and_boundaries():
         {"input_ids": [BOS, 7, EOS, 8, 9, 10], "seq_lengths": [3, 3]},
         {"input_ids": [BOS, 11, 12, EOS, PAD, PAD], "seq_lengths": [4]},
     ]
-    assert collate(rows, {"name": "causal"}) == {
+    assert collate(rows, {"name": "causal", "add_bos": True}) == {
         "input_ids": [row["input_ids"] for row in rows],
         "labels": [[-100, 7, EOS, -100, 9, 10], [-100, 11, 12, EOS, -100, -100]],
         "position_ids": [[0, 1, 2, 0, 1, 2], [0, 1, 2, 3, 0, 1]],
@@ -41,15 +41,20 @@ def test_packed_rows_get_positions_and_boundaries():
         "max_length_k": 4,
         "use_cache": False,
     }
-    assert collate(rows, {"name": "causal"}, shape="flat")["seq_idx"] == [[0, 0, 0, 1, 1, 1, 2, 2, 2, 2, 3, 3]]
-    assert collate(rows, {"name": "causal"}, shape="documents") == {
+    assert collate(rows, {"name": "causal", "add_bos": True}, shape="flat")["seq_idx"] == [
+        [0, 0, 0, 1, 1, 1, 2, 2, 2, 2, 3, 3]
+    ]
+    assert collate(rows, {"name": "causal", "add_bos": True}, shape="documents") == {
         "input_ids": [[BOS, 7, EOS, PAD], [8, 9, 10, PAD], [BOS, 11, 12, EOS]],
-        "labels": [[BOS, 7, EOS, -100], [8, 9, 10, -100], [BOS, 11, 12, EOS]],
+        "labels": [[-100, 7, EOS, -100], [-100, 9, 10, -100], [-100, 11, 12, EOS]],
         "attention_mask": [[1, 1, 1, 0], [1, 1, 1, 0], [1, 1, 1, 1]],
     }
-    assert collate(rows, {"name": "causal"}, max_length=3)["position_ids"] == [[0, 1, 2], [0, 1, 2]]
-    assert collate(rows, {"name": "causal"}, max_length=5)["seq_idx"] == [[0, 0, 0, 1, 1], [0, 0, 0, 0, 1]]
-    assert collate(rows, {"name": "causal"}, isolate_documents=False) == {
+    assert collate(rows, {"name": "causal", "add_bos": True}, max_length=3)["position_ids"] == [[0, 1, 2], [0, 1, 2]]
+    assert collate(rows, {"name": "causal", "add_bos": True}, max_length=5)["seq_idx"] == [
+        [0, 0, 0, 1, 1],
+        [0, 0, 0, 0, 1],
+    ]
+    assert collate(rows, {"name": "causal", "add_bos": True}, isolate_documents=False) == {
         "input_ids": [row["input_ids"] for row in rows],
         "labels": [[BOS, 7, EOS, 8, 9, 10], [BOS, 11, 12, EOS, -100, -100]],
         "attention_mask": [[1] * 6, [1, 1, 1, 1, 0, 0]],
@@ -70,9 +75,9 @@ def test_packed_masked_rows_are_isolated_only_on_request_and_keep_every_label():
     ("objective", "options", "message"),
     [
         ({"name": "span", "packing": "concatenate"}, {"isolate_documents": True}, "packing: none"),
-        ({"name": "causal"}, {"isolate_documents": False, "shape": "flat"}, "isolate_documents=True"),
+        ({"name": "causal", "add_bos": True}, {"isolate_documents": False, "shape": "flat"}, "isolate_documents=True"),
         ({"name": "tokens"}, {"shape": "documents"}, "needs packed"),
-        ({"name": "causal"}, {"shape": "square"}, "use 'rows'"),
+        ({"name": "causal", "add_bos": True}, {"shape": "square"}, "use 'rows'"),
     ],
 )
 def test_an_option_that_cannot_act_is_refused(objective, options, message):
@@ -123,4 +128,4 @@ def test_rows_that_were_padded_ahead_keep_their_shape(built):
 )
 def test_mistakes_are_named(options, message):
     with pytest.raises(shardsmith.UserError, match=message):
-        collate([{"input_ids": [7]}], {"name": "causal"}, **options)
+        collate([{"input_ids": [7]}], {"name": "causal", "add_bos": True}, **options)

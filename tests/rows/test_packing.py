@@ -22,16 +22,18 @@ def free_room_one_piece_at_a_time(sizes, room):
 
 @given(st.lists(st.integers(1, 6) | st.integers(1, 40), max_size=200))
 def test_best_fit_equals_the_textbook_algorithm(sizes):
-    layout = best_fit(Pieces(np.arange(len(sizes)), np.array(sizes, np.int64), np.zeros(len(sizes), bool)), 40)
-    assert sorted(layout.pieces.starts) == list(range(len(sizes)))
-    free = 40 - Ragged(layout.pieces.sizes, layout.offsets).sums()
+    plan = best_fit(Pieces.of_documents(np.arange(len(sizes)), np.array(sizes, np.int64)), 40)
+    assert sorted(plan.pieces.starts) == list(range(len(sizes)))
+    free = 40 - Ragged(plan.pieces.sizes, plan.offsets).sums()
     assert sorted(free) == free_room_one_piece_at_a_time(sizes, 40)
 
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_every_choice_is_equally_likely(count):
     rows = 20_000
-    chosen = choose(np.full(rows, 5), np.full(rows, count), np.random.default_rng(0)).reshape(rows, count)
+    chosen = np.flatnonzero(choose(np.full(rows, 5), np.full(rows, count), np.random.default_rng(0))).reshape(
+        rows, count
+    )
     assert (chosen // 5 == np.arange(rows)[:, None]).all()
     times = Counter(map(tuple, (chosen % 5).tolist()))
     assert len(times) == 10
@@ -45,6 +47,8 @@ def test_ragged_operations_equal_those_on_lists(rows, rng):
     picked = [rows[row] for row in order]
     assert ragged.take(np.tile(order, 2)).tolist() == picked * 2
     assert Ragged.from_ranges(ragged.values, ragged.offsets[order], ragged.lengths[order]).tolist() == picked
+    twice = np.tile(order, 2)
+    assert Ragged.from_ranges(ragged.values, ragged.offsets[twice], ragged.lengths[twice]).tolist() == picked * 2
     assert ragged.sums().tolist() == [sum(row) for row in rows]
     assert ragged.heads(np.minimum(ragged.lengths, 30)).tolist() == [row[:30] for row in rows]
     assert ragged.wrap([10, 11], [12]).tolist() == [[10, 11, *row, 12] for row in rows]

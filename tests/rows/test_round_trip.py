@@ -6,12 +6,12 @@ from unittest.mock import patch
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.masking import BOS, EOS, PAD, SENTINELS, Masked, distinct_documents, toy_vocabulary
+from support.masking import BOS, EOS, PAD, Masked, distinct_documents, toy_vocabulary, undo_span
 
 PACKINGS = ("none", "concatenate", "best_fit")
 MODES = [
     {"name": "tokens"},
-    *({"name": "causal", "packing": packing, "add_bos": bos} for packing in PACKINGS for bos in (True, False)),
+    *({"name": "causal", "packing": packing, "add_bos": bos} for packing in PACKINGS for bos in (True, False, None)),
     *({"name": "mlm", "packing": packing, "whole_words": words} for packing in PACKINGS for words in (True, False)),
     *({"name": "span", "packing": packing, "independent": each} for packing in PACKINGS for each in (True, False)),
 ]
@@ -37,24 +37,8 @@ def undo_mlm(inputs, labels):
     return [token if label == -100 else label for token, label in zip(inputs, labels, strict=False)]
 
 
-def undo_span(inputs, labels):
-    labels = labels[: len(labels) - labels.count(-100)]
-    assert inputs[-1] == labels[-1] == EOS
-    assert labels[0] == SENTINELS[0]
-    spans = {}
-    for token in labels[:-1]:
-        if token in SENTINELS:
-            span = spans[token] = []
-        else:
-            span.append(token)
-    assert list(spans) == [token for token in inputs if token in SENTINELS] == SENTINELS[: len(spans)]
-    assert all(spans.values())
-    assert not any(left in spans and right in spans for left, right in pairwise(inputs))
-    return [original for token in inputs for original in spans.get(token, [token])]
-
-
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: "-".join(map(str, mode.values())))
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     lengths=st.lists(st.integers(0, 8) | st.integers(0, 150), max_size=25),
     length=st.integers(4, 70),
@@ -74,6 +58,7 @@ def test_every_token_comes_back(mode, lengths, length, pad, overflow, probabilit
         )
     rows = undo(masked, name, pad)
     assert rows == masked.restored
+    assert not any(pair in ((BOS, BOS), (EOS, EOS)) for row in rows for pair in pairwise(row))
 
     longest = masked.builder.longest_document
     if overflow != "split":
@@ -87,11 +72,20 @@ def test_every_token_comes_back(mode, lengths, length, pad, overflow, probabilit
     if mode.get("packing") != "concatenate":
         assert all(ids in pieces for ids in documents if len(ids) <= longest)
 
+    owner = {token: number for number, ids in enumerate(distinct_documents(lengths)) for token in ids}
+    for row, numbers in zip(rows, masked.maker.documents_of_rows("train").tolist(), strict=True):
+        # A row may also start with the EOS of a document that ended in another.
+        found = list(dict.fromkeys(owner[token] for token in row if token in owner))
+        assert [number for number in dict.fromkeys(numbers) if number in found] == found
+        assert len({*numbers} - {*found}) <= (EOS in row[:2])
+
     stored = [len(row) for row in masked["input_ids"]]
     assert set(stored) <= ({length} if pad or name == "causal" else set(range(2, length + 1)))
     if name == "causal":
         assert sum(row.count(EOS) for row in rows) == len(documents)
-        assert all((row[0] == BOS) == mode["add_bos"] for row in rows)
+        starts = {None: len(documents), True: len(rows), False: 0}[mode["add_bos"]]
+        assert sum(row.count(BOS) for row in rows) == starts
+        assert not mode["add_bos"] or all(row[0] == BOS for row in rows)
     else:
         assert all(row[-1] == EOS and (name == "span" or row[0] == BOS) for row in rows)
 

@@ -34,7 +34,7 @@ def test_less_than_a_row_of_text_gives_one_padded_row():
 def test_padding_that_equals_eos_is_told_apart_by_position():
     _, vocabulary = real_tokenizer(GPT2)
     eos = vocabulary.eos
-    masked = Masked([[7], [7]], vocabulary, name="causal", length=7, pad=True)
+    masked = Masked([[7], [7]], vocabulary, name="causal", length=7, pad=True, add_bos=True)
     assert masked["input_ids"] == [[eos, 7, eos, 7, eos, eos, eos]]
     assert masked["seq_lengths"] == [[3, 2]]
     assert masked["attention_mask"] == [[1, 1, 1, 1, 1, 0, 0]]
@@ -42,8 +42,8 @@ def test_padding_that_equals_eos_is_told_apart_by_position():
     assert masked.counts["tokens"] == {"read": 2, "kept": 2, "unknown": 0, "masked": 0, "padding": 2}
 
 
-def test_rows_have_no_bos_when_the_tokenizer_has_none():
-    assert Masked([[7]], toy_vocabulary(bos=None), name="causal", length=2)["input_ids"] == [[7, EOS]]
+def test_without_bos_documents_only_end_in_eos():
+    assert Masked([[7]], name="causal", length=2, add_bos=False)["input_ids"] == [[7, EOS]]
 
 
 def test_concatenation_fills_all_rows_but_one_and_each_piece_ends_at_an_eos():

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from shardsmith.config.objective import Objective
 from shardsmith.core.ragged import Ragged
 from shardsmith.rows.builder import builder_for
+from shardsmith.rows.documents import Documents
 from shardsmith.rows.maker import RowMaker
 from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.tokenizer.description import describe
@@ -59,14 +61,35 @@ def random_documents(lengths):
     return Ragged.from_lengths(np.random.default_rng(0).integers(FIRST_WORD, 50_000, sum(lengths)), lengths).tolist()
 
 
+def undo_span(inputs, labels):
+    """A `span` row as it was before masking, worked out in plain Python."""
+    labels = labels[: len(labels) - labels.count(-100)]
+    assert inputs[-1] == labels[-1] == EOS
+    assert labels[0] == SENTINELS[0]
+    spans = {}
+    for token in labels[:-1]:
+        if token in SENTINELS:
+            span = spans[token] = []
+        else:
+            span.append(token)
+    assert list(spans) == [token for token in inputs if token in SENTINELS] == SENTINELS[: len(spans)]
+    assert all(spans.values())
+    assert not any(left in spans and right in spans for left, right in pairwise(inputs))
+    return [original for token in inputs for original in spans.get(token, [token])]
+
+
 class Masked:
     """The rows that some documents give, as lists."""
 
-    def __init__(self, documents, vocabulary=TOY, seed=0, **objective):
+    def __init__(self, documents, vocabulary=TOY, seed=0, *, trained=None, whole=None, members=None, **objective):
+        labelled = objective.pop("labelled", False)
         self.builder = builder_for(Objective(**objective), vocabulary)
-        maker = RowMaker(Ragged.from_lists(documents, vocabulary.id_type), self.builder)
-        self.blocks = list(maker.blocks("train", np.arange(len(documents)), np.random.default_rng(seed)))
-        self.counts, self.size = maker.ledger.counts, maker.sizes["train"]
+        flags = trained and Ragged.from_lists(trained, bool).values
+        documents = Documents(Ragged.from_lists(documents, vocabulary.id_type), flags, whole)
+        self.maker = RowMaker(documents, self.builder, labelled)
+        members = np.arange(len(documents)) if members is None else np.array(members, np.int64)
+        self.blocks = list(self.maker.blocks("train", members, np.random.default_rng(seed)))
+        self.counts, self.size = self.maker.ledger.counts, self.maker.sizes["train"]
 
     def __getitem__(self, column):
         return [row for block in self.blocks for row in block[column].tolist()]

@@ -31,8 +31,10 @@ OPTIONS = {
     "whole_words": st.booleans(),
     "mean_span": st.sampled_from([1, 3, 20]),
     "independent": st.booleans(),
+    "denoisers": st.sampled_from([None, [{"mean_span": 2, "mask_probability": 0.5}, {"prefix_lm": True}]]),
 }
-VOCABULARIES = [TOY, toy(pad=None, bos=EOS, prefix=[], suffix=[]), toy(pad=EOS, size=70_000)]
+ONE_DENOISER = ("mask_probability", "mean_span", "independent")
+VOCABULARIES = [TOY, toy(bos=None, prefix=[]), toy(pad=None, bos=EOS, prefix=[], suffix=[]), toy(pad=EOS, size=70_000)]
 
 
 def test_the_property_below_tries_every_option():
@@ -44,6 +46,8 @@ def test_the_property_below_tries_every_option():
 def test_all_that_an_objective_makes_passes(options, vocabulary, text_holds_special, data):
     tokens = [UNK, FULL_STOP, WORD, WORD + 1, *([EOS, MASK, PAD, BOS] if text_holds_special else [])]
     documents = data.draw(st.lists(st.lists(st.sampled_from(tokens), min_size=1, max_size=60), min_size=1, max_size=6))
+    if options["denoisers"]:
+        options = {name: value for name, value in options.items() if name not in ONE_DENOISER}
     try:
         masked = Masked(documents, vocabulary, **options)
     except UserError:
@@ -76,7 +80,7 @@ def swap_sentinels(row):
 
 
 MLM, SPAN, CAUSAL = ({"name": name, "length": 64} for name in ("mlm", "span", "causal"))
-PADDED, ALONE = {"pad": True}, {"packing": "none"}
+PADDED, ALONE, LABELLED = {"pad": True}, {"packing": "none"}, {"labelled": True}
 DAMAGE = [
     ({"name": "tokens"}, put("input_ids", 3, TOY.size), f"the id {TOY.size} in input_ids, out of range"),
     ({"name": "tokens"}, put("input_ids", 0, WORD), f"lacks the special id {BOS}"),
@@ -105,7 +109,13 @@ DAMAGE = [
     (SPAN | PADDED, put("labels", -1, WORD), "wrong padding in labels"),
     (CAUSAL, put("seq_lengths", 0, 0), "a piece of length 0"),
     (CAUSAL, put("seq_lengths", 0, 65), "add up to more than 64"),
-    (CAUSAL | ALONE, put("input_ids", 0, WORD), f"lacks the special id {BOS}"),
+    (CAUSAL | ALONE, put("input_ids", 9, BOS), "a BOS inside a piece"),
+    (CAUSAL | ALONE | LABELLED, put("labels", 3, WORD), f"the label {WORD}, which is not its id"),
+    (CAUSAL | ALONE | LABELLED, lambda row: row.update(labels=[-100] * 64), "has no label"),
+    ({"name": "tokens"} | LABELLED, lambda row: row["labels"].pop(), "labels and inputs of two lengths"),
+    (SPAN | {"denoisers": [{}]}, put("denoiser", 0, 1), "the unknown denoiser 1"),
+    (SPAN | {"denoisers": [{"prefix_lm": True}]}, lambda row: row["input_ids"].insert(-1, WORD), "not at its end"),
+    (CAUSAL | ALONE | {"add_bos": True}, put("input_ids", 0, WORD), f"lacks the special id {BOS}"),
     (CAUSAL | ALONE, put("input_ids", 41, WORD), "does not end in EOS"),
     (CAUSAL | ALONE, put("input_ids", 9, EOS), "an EOS inside a piece"),
     (CAUSAL | ALONE, put("input_ids", -1, WORD), "wrong padding in input_ids"),
@@ -124,4 +134,6 @@ def test_damage_is_named(objective, damage, problem):
         for name, rows in columns.items()
     }
     with pytest.raises(ValueError, match=f"^(row 1,002|a row's) .*{re.escape(problem)}"):
-        Structure(masked.builder, text_holds_special=False).check(damaged, first_row=1000)
+        Structure(masked.builder, text_holds_special=False, labelled="labelled" in objective).check(
+            damaged, first_row=1000
+        )

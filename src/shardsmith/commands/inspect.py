@@ -7,14 +7,22 @@ from pathlib import Path
 from shardsmith.core.errors import UserError
 from shardsmith.core.wording import counted, percent, printable
 from shardsmith.report.decoding import Fragment
-from shardsmith.report.rates import masking_rate, mean_span, padding_rate
+from shardsmith.report.rates import padding_rate
 from shardsmith.report.samples import Sample, builder_of, draw_samples, legend
 from shardsmith.report.summary import summary
+from shardsmith.rows.builder import settings_of
 from shardsmith.store.meta import Meta, read_meta, shards_of
 
 MOST_TOKENS = 2048
-COLOURS = {"masked": "30;43", "random": "30;45", "unchanged": "30;42", "special": "36", "source": "1"}
-BRACKETS = {"masked": "⟦{}⟧", "random": "⟦{}⟧", "unchanged": "⟦={}⟧"}  # where there is no colour
+COLOURS = {
+    "masked": "30;43",
+    "random": "30;45",
+    "unchanged": "30;42",
+    "trained": "30;42",
+    "special": "36",
+    "source": "1",
+}
+BRACKETS = {"masked": "⟦{}⟧", "random": "⟦{}⟧", "unchanged": "⟦={}⟧", "trained": "⟦{}⟧"}  # where there is no colour
 GUTTER = "│ "  # starts each line of corpus text, which so cannot pass for one of ours
 
 
@@ -28,10 +36,10 @@ def inspect(folder: Path, partition: str, rows: int, seed: int, color: str) -> N
     print(f"{_describe(meta)}\n{summary(meta, folder)}")
     if not rows:
         return
-    if key := _legend(meta, coloured):
-        print(f"\n{key}")
     try:
         builder = builder_of(folder, meta)
+        if key := _legend(legend(builder, meta), coloured):
+            print(f"\n{key}")
         for sample in draw_samples(folder, meta, builder, partition, count=rows, seed=seed, most_tokens=MOST_TOKENS):
             print("\n" + _show(sample, coloured))
     except (ValueError, OSError) as error:
@@ -39,19 +47,23 @@ def inspect(folder: Path, partition: str, rows: int, seed: int, color: str) -> N
 
 
 def _describe(meta: Meta) -> str:
-    objective, total = meta["config"]["objective"], meta["total"]
-    facts = [f"`{objective['name']}` rows" + (f" of up to {objective['length']:,} ids" if objective["length"] else "")]
-    if total["tokens"]["masked"]:
-        facts.append(f"{percent(masking_rate(total, objective['name']))} masked")
-    if total["span_lengths"]:
-        facts.append(f"mean span {mean_span(total):.2f}")
+    objective = settings_of(meta["config"]["objective"])
+    facts = [f"`{objective.name}` rows" + (f" of up to {objective.length:,} ids" if objective.length else "")]
+    parts = []
+    for masking in objective.masking(meta["total"]):
+        outcome = f"{percent(masking.rate)} masked" + (
+            f", mean span {masking.mean_span:.2f}" if masking.mean_span else ""
+        )
+        if masking.part:
+            parts.append(f"  {masking.part}: {outcome}\n")
+        else:
+            facts.append(outcome)
     facts.append(f"{percent(padding_rate(meta))} padding")
     tokenizer = printable(meta["tokenizer"]["name"] or "a trained tokenizer")
-    return f"{', '.join(facts)}; from {counted(len(meta['sources']), 'source')}, with {tokenizer}\n"
+    return f"{', '.join(facts)}; from {counted(len(meta['sources']), 'source')}, with {tokenizer}\n" + "".join(parts)
 
 
-def _legend(meta: Meta, coloured: bool) -> str:
-    meanings = legend(meta["config"]["objective"]["name"])
+def _legend(meanings: dict[str, str], coloured: bool) -> str:
     return "  ".join(_paint(kind, text, coloured) for kind, text in meanings.items() if coloured or kind in BRACKETS)
 
 

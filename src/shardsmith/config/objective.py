@@ -1,87 +1,109 @@
-"""The `objective` section."""
+"""The `objective` section, which is put together from the settings that each objective declares in its own file."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from dataclasses import Field as Key
+from dataclasses import fields, is_dataclass
+from functools import partial, reduce
+from importlib import import_module
+from operator import or_
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, create_model, model_validator
 
 from shardsmith.config.section import Section
 
-# Every objective, with its default length. Its code is the module of that name in `mask/objectives`.
-DEFAULT_LENGTHS = {"tokens": None, "causal": 1024, "mlm": 128, "span": 512}
+# Every objective. Its code is the module of that name in `rows/objectives`.
+OBJECTIVES = ("tokens", "causal", "mlm", "span")
+
+
+def _keys_by_objective() -> dict[str, dict[str, Key]]:
+    """Each config key, and its declaration in each objective that reads it."""
+    keys: dict[str, dict[str, Key]] = {}
+    for objective in OBJECTIVES:
+        for key in fields(import_module(f"shardsmith.rows.objectives.{objective}").Settings):
+            if key.name != "name":
+                keys.setdefault(key.name, {})[objective] = key
+    return keys
+
+
+def _pydantic_field(key: Key, **changes: Any) -> tuple[Any, Any]:
+    rules = {"default": key.default, **key.metadata, **changes}
+    annotation = _with_sections(key.type)
+    if presets := rules.pop("presets", None):
+        annotation = Annotated[annotation, BeforeValidator(partial(_expand_preset, presets))]
+    return annotation, Field(**rules)
+
+
+def _with_sections(annotation: Any) -> Any:
+    """The same type, with a `Section` for each dataclass in it, so that its keys are checked and documented."""
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        keys: dict[str, Any] = {key.name: _pydantic_field(key) for key in fields(annotation)}
+        return create_model(annotation.__name__, __base__=Section, **keys)
+    inner = [_with_sections(part) for part in get_args(annotation)]
+    if get_origin(annotation) is UnionType:
+        return reduce(or_, inner)
+    return list[inner[0]] if get_origin(annotation) is list else annotation  # type: ignore[valid-type]
+
+
+def _expand_preset(presets: dict[str, Any], value: Any) -> Any:
+    if isinstance(value, str) and value not in presets:
+        raise ValueError(f"there is no preset {value!r}: write {' or '.join(presets)}, or a list")
+    return presets[value] if isinstance(value, str) else value
+
+
+def _shared_field(readers: dict[str, Key]) -> tuple[Any, Any]:
+    """One field for a key, whichever objectives read it. Where their defaults differ, `Objective` fills them in."""
+    by_meaning: dict[str, list[str]] = {}
+    for objective, key in readers.items():
+        by_meaning.setdefault(key.metadata["description"], []).append(f"`{objective}`")
+    sentences = [
+        meaning if len(names) == len(OBJECTIVES) else f"{', '.join(names)}: {meaning}"
+        for meaning, names in by_meaning.items()
+    ]
+    first = next(iter(readers.values()))
+    if all(key.default == first.default for key in readers.values()):
+        return _pydantic_field(first, description=" ".join(sentences))
+    defaults = (f"`{key.default}` for `{objective}`" for objective, key in readers.items() if key.default is not None)
+    annotation, field = _pydantic_field(
+        first, default=None, description=" ".join([*sentences, f"By default {', '.join(defaults)}."])
+    )
+    return annotation | None, field
+
+
+KEYS = _keys_by_objective()
 
 if TYPE_CHECKING:
-    Name = str
+
+    class Keys(Section):
+        name: str
+
+        def __init__(self, **keys: Any) -> None: ...
+        def __getattr__(self, key: str) -> Any: ...
 else:
-    Name = Literal[tuple(DEFAULT_LENGTHS)]
-
-# Keys that only some objectives read.
-READ_BY = {
-    "add_bos": ("tokens", "causal"),
-    "add_eos": ("tokens",),
-    "packing": ("causal", "mlm", "span"),
-    "mask_probability": ("mlm", "span"),
-    "mask_token_share": ("mlm",),
-    "random_token_share": ("mlm",),
-    "whole_words": ("mlm",),
-    "mean_span": ("span",),
-    "independent": ("span",),
-}
+    Keys = create_model(
+        "Keys",
+        __base__=Section,
+        name=(Literal[OBJECTIVES], Field(description="What a row is.")),
+        **{name: _shared_field(readers) for name, readers in KEYS.items()},
+    )
 
 
-class Objective(Section):
+class Objective(Keys):
     main_key = "name"
 
-    name: Name
-    """What a row is."""
-    length: int | None = Field(None, ge=1, le=2**24)
-    """The most ids in a row. By default 128 for `mlm`, 512 for `span`, 1,024 for `causal` and no limit for `tokens`."""
-    overflow: Literal["split", "truncate", "drop"] = "split"
-    """What becomes of a document that is longer than a row."""
-    pad: bool = False
-    """Pad rows to `length`, and add `attention_mask`."""
-    min_tokens: int = Field(0, ge=0)
-    """Drop documents with fewer tokens."""
-    max_unknown: float = Field(1.0, ge=0, le=1)
-    """Drop documents in which a larger share of the tokens is unknown."""
-    add_bos: bool | None = None
-    """Start each row with BOS. By default `causal` does, if the tokenizer has one."""
-    add_eos: bool = False
-    """End each document with EOS."""
-    packing: Literal["none", "concatenate", "best_fit"] | None = None
-    """How documents share a row. `concatenate` fills every row and cuts anywhere; `best_fit` cuts no document that
-    fits in a row. By default `concatenate` for `causal`, and otherwise `none`."""
-    mask_probability: float = Field(0.15, gt=0, lt=1)
-    """The share of tokens to predict."""
-    mask_token_share: float = Field(0.8, ge=0, le=1)
-    """Of the tokens to predict, the share that becomes the mask token."""
-    random_token_share: float = Field(0.1, ge=0, le=1)
-    """Of the tokens to predict, the share that becomes a random token. The rest stay as they are."""
-    whole_words: bool = False
-    """Mask all the tokens of a word together."""
-    mean_span: float = Field(3.0, ge=1)
-    """The mean length of a masked span."""
-    independent: bool = False
-    """Mask tokens independently, and ignore `mean_span`. Masked neighbours still share a sentinel."""
-
     @model_validator(mode="after")
-    def _fill_defaults(self) -> Self:
-        self.length = self.length or DEFAULT_LENGTHS[self.name]
-        if self.packing is None:
-            # Past pydantic, which would count the key as one that the user set.
-            self.__dict__["packing"] = "concatenate" if self.name == "causal" else "none"
+    def _fill_defaults_and_check(self) -> Self:
+        for name, readers in KEYS.items():
+            if getattr(self, name) is None and self.name in readers:
+                # An assignment would record the key as one that the user set, so write to the instance's dict.
+                self.__dict__[name] = readers[self.name].default
+        self.settings.check()
         return self
 
-    @model_validator(mode="after")
-    def _check_combinations(self) -> Self:
-        if self.length is None and (self.pad or self.overflow != "split"):
-            setting = "pad: true" if self.pad else f"overflow: {self.overflow}"
-            raise ValueError(f"`{setting}` needs a row length: set objective.length")
-        if self.name == "mlm" and self.mask_token_share + self.random_token_share > 1 + 1e-9:
-            raise ValueError(
-                f"objective.mask_token_share ({self.mask_token_share:g}) and objective.random_token_share "
-                f"({self.random_token_share:g}) add up to more than 1: lower one"
-            )
-        return self
+    @property
+    def settings(self) -> Any:
+        """The keys that this objective reads, as its own `RowSettings`."""
+        return import_module("shardsmith.rows.builder").settings_of(self)
 
     def unread_keys(self) -> set[str]:
-        return {key for key, readers in READ_BY.items() if self.name not in readers}
+        return {name for name, readers in KEYS.items() if self.name not in readers}

@@ -40,13 +40,12 @@ class Collator:
         self._check_isolation()
 
     def _check_isolation(self) -> None:
-        objective = self.builder.objective
         if self.shape not in (None, "rows", "flat", "documents"):
             raise UserError(f"`shape` is {self.shape!r}: use 'rows', 'flat' or 'documents'.")
-        if self._isolates and objective.name == "span":
+        if self._isolates and not self.builder.can_isolate:
             raise UserError(
-                "The documents of a packed `span` row share one target, so they cannot be isolated: "
-                "leave `isolate_documents` out, or build the rows with `objective.packing: none`."
+                f"The documents of a packed `{self.builder.objective.name}` row share one target, so they cannot be "
+                "isolated: leave `isolate_documents` out, or build the rows with `objective.packing: none`."
             )
         if self.shape and not self._isolates:
             raise UserError(
@@ -57,14 +56,14 @@ class Collator:
     @property
     def _isolates(self) -> bool:
         """Whether documents have to be kept apart. A row that is not packed holds only one."""
-        if self.builder.objective.name == "causal":
+        if self.builder.is_causal:
             return self.isolate_documents is None or self.isolate_documents
-        return bool(self.isolate_documents) and self.builder.objective.packing != "none"
+        return bool(self.isolate_documents) and self.builder.packing != "none"
 
     @property
     def _shape(self) -> str:
         # Many encoders ignore the boundaries within a row and say nothing, so they get a row for each document.
-        return self.shape or ("rows" if self.builder.objective.name == "causal" else "documents")
+        return self.shape or ("rows" if self.builder.is_causal else "documents")
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         try:
@@ -81,14 +80,15 @@ class Collator:
         if self.max_length and stored["input_ids"].lengths.max() > self.max_length:
             rows = widest = self.builder.truncate(rows, self.max_length)
         seq_lengths = self._seq_lengths(rows) if self._isolates else None
+        rows = rows | {"labels": self.builder.labels(rows, isolated=self._isolates)}
         if seq_lengths is not None and self._shape == "documents":
-            rows = widest = _one_document_to_a_row(rows, seq_lengths)
+            rows = widest = self.builder.one_document_to_a_row(rows, seq_lengths)
             seq_lengths = None
 
         batch = self._padded(rows, widest)
         if "token_type_ids" in stored:
             batch["token_type_ids"] = np.zeros_like(batch["input_ids"])
-        return batch if seq_lengths is None else self._isolated(batch, seq_lengths, shifted="seq_lengths" in rows)
+        return batch if seq_lengths is None else self._isolated(batch, seq_lengths)
 
     def _seq_lengths(self, rows: Rows) -> Ragged:
         if "seq_lengths" in rows:
@@ -99,20 +99,15 @@ class Collator:
         inputs = rows["input_ids"]
         real = real_positions(inputs.lengths, self._width(widest["input_ids"]))
         batch = {"input_ids": padded(inputs, real, self.builder.vocabulary.filler), "attention_mask": real}
-        if "labels" in rows:
-            labelled = real_positions(rows["labels"].lengths, self._width(widest["labels"]))
-            batch["labels"] = padded(rows["labels"], labelled, IGNORE)
-        else:
-            # The model shifts them.
-            batch["labels"] = np.where(real, batch["input_ids"], np.int32(IGNORE))
+        label_width = self._width(widest.get("labels", widest["input_ids"]))
+        batch["labels"] = padded(rows["labels"], real_positions(rows["labels"].lengths, label_width), IGNORE)
         return {name: matrix.astype(np.int64) for name, matrix in batch.items()}
 
     def _width(self, column: Ragged) -> int:
         longest = int(column.lengths.max())
         return longest + -longest % self.pad_to_multiple_of
 
-    def _isolated(self, batch: Arrays, seq_lengths: Ragged, shifted: bool) -> Arrays:
-        """`shifted` says that the model predicts each label from the position before it."""
+    def _isolated(self, batch: Arrays, seq_lengths: Ragged) -> Arrays:
         if is_dispatching():
             raise UserError(
                 "accelerate is cutting up each batch, which would spoil the boundaries of packed documents. Set "
@@ -122,12 +117,4 @@ class Collator:
         width = batch.pop("attention_mask").shape[1]
         boundaries = boundary_arguments(seq_lengths, width, flat=self.shape == "flat")
         batch = {name: matrix.reshape(boundaries["position_ids"].shape) for name, matrix in batch.items()}
-        if shifted:
-            # A document's first position does not follow from the document before it.
-            batch["labels"][boundaries["position_ids"] == 0] = IGNORE
         return batch | boundaries
-
-
-def _one_document_to_a_row(rows: Rows, seq_lengths: Ragged) -> Rows:
-    columns = [name for name in ("input_ids", "labels") if name in rows]
-    return {name: Ragged.from_lengths(rows[name].values, seq_lengths.values) for name in columns}

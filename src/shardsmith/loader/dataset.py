@@ -55,7 +55,7 @@ class Dataset:
         self.tokenizer_folder = folder / self.meta["tokenizer"]["path"]
         self.vocabulary = Vocabulary.load(self.tokenizer_folder)
         self.objective = Objective(**self.meta["config"]["objective"])
-        if remask and "mask_probability" in self.objective.unread_keys():
+        if remask and not self.objective.settings.masks:
             raise UserError(f"{folder} holds `{self.objective.name}` rows, which have no masks: leave `remask` out.")
         self._builder = builder_for(self.objective, self.vocabulary)
 
@@ -116,7 +116,7 @@ class Dataset:
         rows = dict(zip(shard.columns, map(join, zip(*views, strict=True)), strict=True))
         if self.remask:
             rng = np.random.default_rng(self._mask_seed(indices))
-            rows = self._builder.pad(self._builder.mask(self._builder.restore(rows).ids, rng))
+            rows = self._builder.remask(rows, rng)
         return RowList(rows)
 
     def _mask_seed(self, indices: Sequence[int]) -> Sequence[int]:

@@ -42,7 +42,8 @@ def pack(
 
     `data` is a `datasets` data set, streamed or not, or any iterable of texts or of mappings. `tokenizer` is a
     `transformers` tokenizer, a Hub name or a path. With a `seed`, documents and rows are shuffled. `settings` are
-    further keys of the config's `objective`, such as `add_bos` and `packing`.
+    further keys of the config's `objective`, such as `packing`. Each row starts with BOS if there is one, unless
+    `add_bos` is False, or None for the workflow's default.
     """
     import datasets
 
@@ -50,9 +51,10 @@ def pack(
         raise UserError("`data` must be one data set or a list of texts. Of several splits, pick one: data['train'].")
     if hasattr(data, "columns"):  # going through a data frame would give the names of its columns
         raise UserError(f"`data` is a table: give its column of texts, as in data[{column!r}].")
-    objective = _objective({"name": "causal", "length": length} | settings)
-    encoder = _encoder(_loaded(tokenizer), threads=pa.cpu_count())
-    builder = builder_for(objective, encoder.vocabulary)
+    tokenizer = _loaded(tokenizer)
+    add_bos = getattr(tokenizer, "bos_token", None) is not None
+    objective = _objective({"name": "causal", "length": length, "add_bos": add_bos} | settings)
+    encoder, builder = _prepared(tokenizer, objective, threads=pa.cpu_count())
     if isinstance(data, datasets.Dataset):
         parts = _column_parts(data, column)
     else:
@@ -79,8 +81,9 @@ class TextCollator:
         if settings.setdefault("name", "tokens") == "tokens":
             settings = {"length": 1024, "add_eos": True} | settings
         self._tokenizer, self._column = _loaded(tokenizer), column
-        self._encoder: Encoder | None = _encoder(self._tokenizer)
-        self._builder = builder_for(_objective({"overflow": "truncate"} | settings), self._encoder.vocabulary)
+        self._objective = _objective({"overflow": "truncate"} | settings)
+        self._encoder: Encoder | None
+        self._encoder, self._builder = _prepared(self._tokenizer, self._objective)
         self._collator = Collator(self._builder, **options)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -88,7 +91,7 @@ class TextCollator:
         return self.__dict__ | {"_encoder": None}
 
     def __call__(self, records: Sequence[Any]) -> dict[str, Any]:
-        self._encoder = self._encoder or _encoder(self._tokenizer)
+        self._encoder = self._encoder or _prepared(self._tokenizer, self._objective)[0]
         documents = self._encoder.encode(_texts(records, self._column))
         blocks = _rows([documents], self._builder, np.random.default_rng(random.getrandbits(64)), shuffle=False)
         return self._collator(
@@ -117,10 +120,11 @@ def _loaded(tokenizer: Any) -> Any:
     return load_tokenizer(Tokenizer(name=os.fspath(tokenizer))) if is_name else tokenizer
 
 
-def _encoder(tokenizer: Any, threads: int = 1) -> Encoder:
+def _prepared(tokenizer: Any, objective: Objective, threads: int = 1) -> tuple[Encoder, RowBuilder]:
     with tempfile.TemporaryDirectory() as folder:
         save_tokenizer(tokenizer, Path(folder))
-        return Encoder(Path(folder), threads=threads)
+        encoder = Encoder(Path(folder), threads=threads)
+        return encoder, builder_for(objective, encoder.vocabulary)
 
 
 def _column_parts(data: Any, column: str) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""Turn a stored row back into text, with each stretch marked by what masking did to it."""
+"""Turn a stored row back into text, with each stretch marked by what a model is to do with it."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -13,8 +13,8 @@ from shardsmith.core.ragged import Rows
 from shardsmith.rows.builder import RowBuilder
 
 # A character made of tokens of several kinds takes the last of them in this list.
-KINDS = ("text", "special", "unchanged", "masked", "random")
-TEXT, SPECIAL, UNCHANGED, MASKED, RANDOM = range(len(KINDS))
+KINDS = ("text", "special", "trained", "unchanged", "masked", "random")
+TEXT, SPECIAL, RANDOM = (KINDS.index(kind) for kind in ("text", "special", "random"))
 
 
 class Fragment(NamedTuple):
@@ -27,6 +27,7 @@ class DecodedRow(NamedTuple):
     fragments: list[Fragment]
     ids: int  # in the stored inputs, less padding
     masked: int
+    trained: int  # only where labels single out some of the inputs
     padding: int
     left_out: int  # tokens after the last fragment
 
@@ -62,14 +63,13 @@ class Decoder:
 
 def decode_row(row: Rows, builder: RowBuilder, decoder: Decoder, most_tokens: int) -> DecodedRow:
     """`row` holds one row, as it is stored."""
-    inputs = builder.unpad(row)["input_ids"].values
-    restored, hidden = builder.restore(row)
-    ids, shown, is_hidden = restored.values[:most_tokens], inputs[:most_tokens], hidden[:most_tokens]
+    unpadded = builder.unpad(row)
+    inputs, restored = unpadded["input_ids"].values, builder.restore(unpadded)
+    ids, shown = restored.ids.values[:most_tokens], inputs[:most_tokens]
     kinds = np.where(np.isin(ids, builder.vocabulary.special), SPECIAL, TEXT)
-    kinds[is_hidden] = MASKED
-    if builder.objective.name == "mlm":
-        kinds[is_hidden & (shown != builder.vocabulary.mask)] = RANDOM
-        kinds[is_hidden & (shown == ids)] = UNCHANGED
+    marks = builder.marks(unpadded, restored)
+    for name, is_marked in marks.items():
+        kinds[is_marked[:most_tokens]] = KINDS.index(name)
 
     fragments = []
     for kind, run in groupby(decoder.units(ids.tolist()), key=lambda unit: kinds[unit[0]].max()):
@@ -82,4 +82,5 @@ def decode_row(row: Rows, builder: RowBuilder, decoder: Decoder, most_tokens: in
         stand_in = decoder.decode(shown[places[0].start : places[-1].stop].tolist()) if kind == RANDOM else ""
         fragments.append(Fragment(KINDS[kind], text, stand_in.strip()))
     padding = len(row["input_ids"].values) - len(inputs)
-    return DecodedRow(fragments, len(inputs), int(hidden.sum()), padding, len(restored.values) - len(ids))
+    masked, trained = (int(np.count_nonzero(marks.get(kind, False))) for kind in ("masked", "trained"))
+    return DecodedRow(fragments, len(inputs), masked, trained, padding, len(restored.ids.values) - len(ids))

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from shardsmith.core.counts import Counts
 from shardsmith.core.wording import counted, percent, printable, share
-from shardsmith.report.rates import masking_rate, mean_span, padding_rate
+from shardsmith.report.rates import padding_rate
+from shardsmith.rows.builder import settings_of
+from shardsmith.rows.settings import stored_tokens
 from shardsmith.store.meta import Meta
 
 MOST_PADDING = 0.3
@@ -31,7 +33,7 @@ class Limit(NamedTuple):
 
     def share_of(self, counts: Counts) -> float:
         tokens = counts["tokens"]
-        wholes = {"dropped": counts["read"], "tokens_dropped": tokens.get("read", 0), "tokens": tokens.get("kept", 0)}
+        wholes = {"dropped": counts["read"], "tokens_dropped": tokens.get("read", 0), "tokens": stored_tokens(counts)}
         return share(counts[self.group].get(self.name, 0), wholes[self.group])
 
 
@@ -49,6 +51,8 @@ LIMITS = (
           "Set `tokenizer` to one that covers this text, or raise `objective.max_unknown`."),
     Limit("dropped", "unmaskable", 0.05, "the records hold nothing that can be masked",
           "Set `tokenizer` to one that covers this text."),
+    Limit("dropped", "no_labels", 0.05, "the records were dropped because nothing in their rows is trained",
+          "Check that the conversations hold an answer, or raise `objective.length`."),
     Limit("dropped", "no_tokens", 0.1, "the records yield no token",
           "Check the source's `column`, and that `tokenizer` suits this text."),
     Limit("dropped", "empty", 0.6, "the records are empty",  # blank lines between paragraphs make a half
@@ -87,32 +91,35 @@ def _passed_limits(meta: Meta) -> Iterator[Finding]:
 
 
 def _padding(meta: Meta) -> Iterator[Finding]:
-    objective = meta["config"]["objective"]
+    objective = settings_of(meta["config"]["objective"])
     if (rate := padding_rate(meta)) > MOST_PADDING:
         cures = ["Lower `objective.length`"]
-        if objective["name"] != "tokens" and objective["packing"] == "none":
+        if getattr(objective, "packing", None) == "none":
             cures.append("set `objective.packing` to `best_fit`")
-        if objective["name"] != "causal" and not any(export["name"] == "torch" for export in meta["config"]["export"]):
+        if not objective.always_pads and not any(export["name"] == "torch" for export in meta["config"]["export"]):
             cures.append("turn off `objective.pad` and let the loader pad each batch")
         yield Finding(f"{percent(rate)} of the stored positions are padding.", ", or ".join(cures) + ".")
 
 
 def _masking(meta: Meta) -> Iterator[Finding]:
-    objective, total = meta["config"]["objective"], meta["total"]
-    if total["tokens"]["masked"] < ENOUGH_MASKED:
-        return
+    objective = settings_of(meta["config"]["objective"])
     cure = "Short rows cause this, since every row gets a mask: " + (
         "set `objective.packing` to `best_fit`, or raise `objective.min_tokens`."
-        if objective["packing"] == "none"
+        if getattr(objective, "packing", None) == "none"
         else "raise `objective.length`."
     )
-    rate, asked = masking_rate(total, objective["name"]), objective["mask_probability"]
-    if abs(rate / asked - 1) > MASKING_TOLERANCE:
-        yield Finding(f"{percent(rate)} of the tokens are masked, where {percent(asked)} was asked for.", cure)
-    if objective["name"] == "span" and not objective["independent"]:
-        mean, asked = mean_span(total), objective["mean_span"]
-        if abs(mean / asked - 1) > MASKING_TOLERANCE:
-            yield Finding(f"The mean span has {mean:.2f} tokens, where {asked:g} was asked for.", cure)
+    for masked, rate, asked_rate, mean_span, asked_span, part in objective.masking(meta["total"]):
+        if masked < ENOUGH_MASKED:
+            continue
+        of_part = f" of {part}" if part else ""
+        # The length of a span that is not asked for varies so much that the rate needs many spans to settle.
+        if abs(rate / asked_rate - 1) > MASKING_TOLERANCE and (asked_span or masked > ENOUGH_MASKED * (mean_span or 0)):
+            problem = f"{percent(rate)} of the tokens{of_part} are masked, where {percent(asked_rate)} was asked for."
+            yield Finding(problem, cure)
+        if mean_span and asked_span and abs(mean_span / asked_span - 1) > MASKING_TOLERANCE:
+            yield Finding(
+                f"The mean span{of_part} has {mean_span:.2f} tokens, where {asked_span:g} was asked for.", cure
+            )
 
 
 def _repeated_sources(meta: Meta) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from shardsmith.report import charts, rates
 from shardsmith.report.comparison import COLUMNS
 from shardsmith.report.findings import findings
 from shardsmith.report.samples import builder_of, draw_samples, legend
+from shardsmith.rows.settings import stored_tokens
 from shardsmith.store.meta import Meta, shards_of
 
 SAMPLE_ROWS = 4
@@ -28,6 +29,7 @@ REASONS = {
     "max_unknown": "too much unknown",
     "overflow": "longer than a row",
     "unmaskable": "nothing to mask",
+    "no_labels": "nothing to train on",
     "truncated": "past the row's end",
 }
 
@@ -44,6 +46,8 @@ def render_report(output: Path, meta: Meta) -> str:
         meta=meta,
         objective=objective,
         total=total,
+        maskings=list(objective.masking(total)),
+        stored_tokens=stored_tokens(total),
         findings=findings(meta),
         reasons=REASONS,
         records={name: _records(counts) for name, counts in meta["sources"].items()},
@@ -56,7 +60,7 @@ def render_report(output: Path, meta: Meta) -> str:
         document_chart=charts.document_histogram(total["document_lengths"], longest),
         span_chart=charts.span_histogram(total["span_lengths"]) if total["span_lengths"] else None,
         samples=samples,
-        legend=legend(objective.name),
+        legend=legend(builder, meta),
         metrics=COLUMNS,
         config=json.dumps(meta["config"], indent=2, ensure_ascii=False),
     )

@@ -5,12 +5,6 @@ from shardsmith.core.wording import share
 from shardsmith.store.meta import Meta
 
 
-def masking_rate(counts: Counts, objective: str) -> float:
-    tokens = counts["tokens"]
-    never_masked = tokens["unknown"] if objective == "mlm" else 0
-    return share(tokens["masked"], tokens["kept"] - never_masked)
-
-
 def mean_span(counts: Counts) -> float:
     return share(counts["tokens"]["masked"], sum(counts["span_lengths"].values()))
 

@@ -6,7 +6,6 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from shardsmith.config.objective import Objective
 from shardsmith.core.ragged import Rows
 from shardsmith.core.wording import counted
 from shardsmith.report.decoding import DecodedRow, Decoder, decode_row
@@ -14,12 +13,6 @@ from shardsmith.rows.builder import RowBuilder, builder_for
 from shardsmith.store.meta import Meta, shards_of
 from shardsmith.store.shards import read_shard
 from shardsmith.store.vocabulary import Vocabulary
-
-# What each kind of fragment means under each objective. Plain text needs no legend.
-LEGENDS = {
-    "mlm": {"masked": "masked", "random": "swapped → a random token", "unchanged": "predicted, but left as it is"},
-    "span": {"masked": "a span: a sentinel in the inputs, spelled out in the labels"},
-}
 
 
 class Sample(NamedTuple):
@@ -30,17 +23,19 @@ class Sample(NamedTuple):
 
     @property
     def caption(self) -> str:
-        extras = {"masked": self.row.masked, "padding": self.row.padding}
+        extras = {"masked": self.row.masked, "trained": self.row.trained, "padding": self.row.padding}
         sizes = [counted(self.row.ids, "id"), *(f"{count:,} {name}" for name, count in extras.items() if count)]
         return f"{self.shard}, row {self.number:,}: {', '.join(sizes)}"
 
 
 def builder_of(output: Path, meta: Meta) -> RowBuilder:
-    return builder_for(Objective(**meta["config"]["objective"]), Vocabulary.load(output / meta["tokenizer"]["path"]))
+    return builder_for(meta["config"]["objective"], Vocabulary.load(output / meta["tokenizer"]["path"]))
 
 
-def legend(objective: str) -> dict[str, str]:
-    return LEGENDS.get(objective, {}) | {"special": "special token"}
+def legend(builder: RowBuilder, meta: Meta) -> dict[str, str]:
+    """What each kind of fragment means. Plain text needs no legend."""
+    trained = {"trained": "trained"} if meta["total"]["tokens"].get("trained") else {}
+    return builder.legend | trained | {"special": "special token"}
 
 
 def draw_samples(

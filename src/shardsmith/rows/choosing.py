@@ -8,7 +8,7 @@ import numpy as np
 def choose(sizes: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Choose `counts[i]` of the `sizes[i]` positions of each row; every such set is equally likely.
 
-    The rows lie end to end, and the result is in order.
+    The rows lie end to end, and the result has a flag for each position.
     """
     # Draws that collide are made again. Where most of a row is wanted, that ends sooner for the part left out.
     inverted = 2 * counts > sizes
@@ -26,4 +26,9 @@ def choose(sizes: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> n
         firsts, widths = firsts[lost], widths[lost]
     if inverted.any():
         taken ^= np.repeat(inverted, sizes)
-    return np.flatnonzero(taken)
+    return taken
+
+
+def round_at_random(amounts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Round up or down so that the mean stays true, however small the amounts are."""
+    return (amounts + rng.random(len(amounts))).astype(np.int64)

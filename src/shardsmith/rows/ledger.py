@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from shardsmith.core.counts import Counts, add_up
+from shardsmith.core.counts import Counts
 from shardsmith.core.ragged import Ragged
 
 
 class Ledger:
+    """A document counts once, however often it is repeated, so what was read is what was kept or dropped."""
+
     def __init__(self, documents: Ragged) -> None:
-        self.documents = documents
         self.lengths = documents.lengths
+        # What became of each document, as a place in `fate_names`: a partition, or the reason why it was dropped.
+        self.fates = np.zeros(len(documents), np.uint16)
+        self.fate_names = [""]
         self.counts: Counts = {
             "kept": 0,
             "dropped": {},
@@ -21,20 +25,42 @@ class Ledger:
         }
 
     def add(self, counts: Counts) -> None:
-        self.counts = add_up([self.counts, counts])
+        _add_to(self.counts, counts)
 
-    def drop(self, reason: str, documents: int = 0, tokens: int = 0) -> None:
-        for key, amount in (("dropped", documents), ("tokens_dropped", tokens)):
-            if amount:
-                self.add({key: {reason: int(amount)}})
+    def drop_tokens(self, reason: str, tokens: int) -> None:
+        if tokens:
+            self.add({"tokens_dropped": {reason: int(tokens)}})
 
     def drop_whole(self, reason: str, documents: np.ndarray) -> None:
-        self.drop(reason, len(documents), self.lengths[documents].sum())
-
-    def keep(self, partition: str, documents: np.ndarray) -> None:
         if len(documents):
-            by_length = _histogram(self.lengths[documents])
-            self.add({"kept": len(documents), "documents": {partition: len(documents)}, "document_lengths": by_length})
+            self._settle(reason, documents)
+            self.add({"dropped": {reason: len(documents)}})
+            self.drop_tokens(reason, self.lengths[documents].sum())
+
+    def keep(self, partition: str, documents: np.ndarray, tokens: int) -> None:
+        """`tokens` is how many of their tokens are in rows."""
+        if len(documents):
+            self._settle(partition, documents)
+            self.add({"kept": len(documents), "documents": {partition: len(documents)}})
+            self.add({"tokens": {"kept": int(tokens)}, "document_lengths": _histogram(self.lengths[documents])})
+
+    def repeat(self, documents: int, tokens: int) -> None:
+        """Count the copies beyond the first."""
+        if documents:
+            self.add({"repeated": int(documents), "tokens": {"repeated": int(tokens)}})
+
+    def _settle(self, fate: str, documents: np.ndarray) -> None:
+        if fate not in self.fate_names:
+            self.fate_names.append(fate)
+        self.fates[documents] = self.fate_names.index(fate)
+
+
+def _add_to(total: Counts, counts: Counts) -> None:
+    for name, value in counts.items():
+        if isinstance(value, dict):
+            _add_to(total.setdefault(name, {}), value)
+        else:
+            total[name] = total.get(name, 0) + value
 
 
 def _histogram(lengths: np.ndarray) -> Counts:

@@ -1,14 +1,15 @@
 """From a chunk's documents to shuffled, masked rows, a block at a time. No file is touched here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from shardsmith.core.id_set import IdSet
 from shardsmith.core.ragged import Ragged, Rows
-from shardsmith.rows.builder import Order, RowBuilder
+from shardsmith.rows.builder import Material, RowBuilder
+from shardsmith.rows.documents import Documents
 from shardsmith.rows.ledger import Ledger
-from shardsmith.rows.packing import Layout
+from shardsmith.rows.packing import RowPlan
 from shardsmith.rows.pieces import Pieces
 
 BLOCK_IDS = 2**18  # bounds the memory of a step, and keeps its temporaries in the processor's cache
@@ -16,90 +17,166 @@ ROW_COST = 8  # a row's offsets and counts weigh about as much as this many ids
 
 
 class RowMaker:
-    """Makes the rows of each partition in turn, and keeps the chunk's accounts in `ledger`."""
+    """Makes the rows of each partition in turn, and keeps the chunk's accounts in `ledger`.
 
-    def __init__(self, documents: Ragged, builder: RowBuilder) -> None:
-        self.documents = documents
-        self.builder = builder
-        self.ledger = Ledger(documents)
+    With `labelled`, plain documents get a `labels` column too, so that their shards match those of conversations.
+    """
+
+    def __init__(self, documents: Documents | Ragged, builder: RowBuilder, labelled: bool = False) -> None:
+        self.documents = documents if isinstance(documents, Documents) else Documents(documents)
+        self.ids, self.trained = self.documents.ids.values, self.documents.trained
+        self.builder = builder if self.trained is None else builder.for_conversations()
+        self.labelled = labelled or self.trained is not None
+        self.ledger = Ledger(self.documents.ids)
         self.sizes: dict[str, dict[str, int]] = {}  # the `rows` and `tokens` of each partition, once it is made
+        self._contents: dict[str, list[Ragged]] = {}  # the documents of each row, block by block
+
         vocabulary = builder.vocabulary
         # GPT-2 has nothing unknown, and names its EOS as the unknown token.
-        self.unknown = IdSet({vocabulary.unk} - {None, vocabulary.eos}, vocabulary.size)  # type: ignore[arg-type]
+        unknown = {vocabulary.unk} - {vocabulary.eos, vocabulary.bos}
+        self._unknown = IdSet([token for token in unknown if token is not None], vocabulary.size)
+        self._whole = self.documents.whole and self.documents.whole.up_to(self.builder.longest_document + 1)
+        self._insides = self._whole and self._whole.insides(len(self.ids))
+        # Each document's text, without the special ids that it brings along and that the builder will put back.
+        before, after = self.builder.added_ids() if self.trained is None else ([], [])
+        self._starts, self._lengths = _without_ends(self.documents.ids, before, after)
 
     def blocks(
         self, partition: str, members: np.ndarray, rng: np.random.Generator, shuffle: bool = True
     ) -> Iterator[Rows]:
-        """The rows, as they are stored, of the documents with these numbers."""
-        builder, ids = self.builder, self.documents.values
-        members = self._filter(members)
-        order: Order = rng.permutation if shuffle else np.arange
-        layout = builder.lay_out(self._truncate(members), ids, order)
-        size = self.sizes[partition] = {"rows": 0, "tokens": 0}
-        unmaskable = []
-        for block in self._divide(layout, order(len(layout))):
-            bodies = block.gather(ids, builder.vocabulary.eos)
-            maskable = builder.maskable(bodies)
-            if not maskable.all():
-                unmaskable.append(block.take(np.flatnonzero(~maskable)).pieces)
+        """The rows, as they are stored, of the documents with these numbers. A number may come several times."""
+        builder = self.builder
+        groups = self._groups(members, rng, shuffle)
+        copies = np.concatenate(groups)  # the document behind each number in `Pieces.owners`
+        lengths = self._truncated_lengths(copies)
+        plan = self._plan(copies, lengths, groups, rng)
+        lost: list[Pieces] = []  # for want of a label
+        if self.trained is not None:
+            has_label = _has_label(plan.pieces, self.trained)
+            lost.append(plan.pieces.take(~has_label))
+            plan = plan.keep_pieces(has_label)
+
+        self.sizes[partition] = {"rows": 0, "tokens": 0}
+        contents = self._contents[partition] = []
+        for block in self._divide(plan, rng.permutation(len(plan)) if shuffle else np.arange(len(plan))):
+            trimmed = builder.without_doubles(block, self.ids)
+            ids = builder.gather(trimmed, self.ids)
+            if not (maskable := builder.maskable(ids)).all():
+                lost.append(block.take(np.flatnonzero(~maskable)).pieces)
                 if not maskable.any():
                     continue
-                block, bodies = block.take(np.flatnonzero(maskable)), bodies.take(np.flatnonzero(maskable))
-            rows = builder.build(bodies, block, rng)
-            stored = builder.pad(rows)
-            real = len(rows["input_ids"].values)
-            size["rows"] += len(block)
-            size["tokens"] += real
-            tokens = {
-                "kept": int(block.pieces.lengths.sum()),
-                "unknown": int(np.count_nonzero(self.unknown.holds(bodies.values))),
-                "padding": len(stored["input_ids"].values) - real,
-            }
-            self.ledger.add({"tokens": tokens})
-            self.ledger.add(builder.tally(rows))
-            yield stored
-        self.ledger.keep(partition, self._drop_unmaskable(members, unmaskable))
+                trimmed, ids = trimmed.take(np.flatnonzero(maskable)), ids.take(np.flatnonzero(maskable))
+            contents.append(Ragged(copies[trimmed.pieces.owners], trimmed.offsets))
+            yield self._finish(partition, ids, trimmed, rng)
+        self._account(partition, copies, lengths, lost)
 
-    def _filter(self, members: np.ndarray) -> np.ndarray:
+    def documents_of_rows(self, partition: str) -> Ragged:
+        """For each row that `blocks` gave, the number of the document behind each of its pieces."""
+        return Ragged.concatenate(self._contents[partition] or [Ragged.from_lists([])])
+
+    def _groups(self, members: np.ndarray, rng: np.random.Generator, shuffle: bool) -> list[np.ndarray]:
+        """The documents that pass the filters, in groups that are packed apart, so that none meets its own copy."""
+        times = np.bincount(members, minlength=len(self.documents))
+        documents = self._filter(np.flatnonzero(times).astype(np.int32))
+        groups = [rng.permutation(documents) if shuffle and self.builder.packing != "none" else documents]
+        for made in range(1, times.max(initial=1)):
+            documents = documents[times[documents] > made]
+            # Best fit goes by length, and would pair the same documents each time unless they are dealt out anew.
+            groups += np.array_split(rng.permutation(documents), 2 if self.builder.packing == "best_fit" else 1)
+        return groups
+
+    def _filter(self, documents: np.ndarray) -> np.ndarray:
         """A document that fails several tests is counted under the first."""
-        objective, lengths = self.builder.objective, self.ledger.lengths
+        objective, lengths = self.builder.objective, self._lengths
         failures = {"no_tokens": lengths == 0, "min_tokens": lengths < objective.min_tokens}
         if objective.max_unknown < 1:
-            unknown = self.documents.count(np.flatnonzero(self.unknown.holds(self.documents.values)))
+            unknown = self.documents.ids.count(np.flatnonzero(self._unknown.holds(self.ids)))
             failures["max_unknown"] = unknown / np.maximum(lengths, 1) > objective.max_unknown
         if objective.overflow == "drop":
             failures["overflow"] = lengths > self.builder.longest_document
         for reason, failed in failures.items():
             if failed.any():
-                self.ledger.drop_whole(reason, members[failed[members]])
-                members = members[~failed[members]]
-        return members
+                self.ledger.drop_whole(reason, documents[failed[documents]])
+                documents = documents[~failed[documents]]
+        return documents
 
-    def _kept_lengths(self, members: np.ndarray) -> np.ndarray:
-        lengths = self.ledger.lengths[members]
-        truncates = self.builder.objective.overflow == "truncate"
-        return np.minimum(lengths, self.builder.longest_document) if truncates else lengths
+    def _truncated_lengths(self, documents: np.ndarray) -> np.ndarray:
+        lengths = self._lengths[documents]
+        if self.builder.objective.overflow != "truncate":
+            return lengths
+        truncated = np.minimum(lengths, self.builder.longest_document)
+        if self._whole:
+            starts = self._starts[documents]
+            before_stretch = self._whole.back_out(starts + truncated) - starts
+            truncated = np.where((truncated < lengths) & (before_stretch > 0), before_stretch, truncated)
+        return truncated
 
-    def _truncate(self, members: np.ndarray) -> Pieces:
-        lengths = self._kept_lengths(members)
-        self.ledger.drop("truncated", tokens=self.ledger.lengths[members].sum() - lengths.sum())
-        return Pieces(self.documents.offsets[members], lengths, np.zeros(len(members), bool))
+    def _plan(
+        self, copies: np.ndarray, lengths: np.ndarray, groups: list[np.ndarray], rng: np.random.Generator
+    ) -> RowPlan:
+        pieces, material = Pieces.of_documents(self._starts[copies], lengths), Material(self.ids, self._insides, rng)
+        plans, first = [], 0
+        for group in groups:
+            plans.append(self.builder.lay_out(pieces.take(slice(first, first + len(group))), material))
+            first += len(group)
+        return RowPlan.join(plans)
 
-    def _divide(self, layout: Layout, rows: np.ndarray) -> Iterator[Layout]:
-        if not len(layout):
+    def _divide(self, plan: RowPlan, rows: np.ndarray) -> Iterator[RowPlan]:
+        if not len(plan):
             return
-        mean_row = self.builder.length if self.builder.pads else layout.pieces.sizes.sum() / len(layout)
+        mean_row = self.builder.length if self.builder.pads else plan.pieces.lengths.sum() / len(plan)
         step = max(int(BLOCK_IDS / (mean_row + ROW_COST)), 1)
         for start in range(0, len(rows), step):
-            yield layout.take(rows[start : start + step])
+            yield plan.take(rows[start : start + step])
 
-    def _drop_unmaskable(self, members: np.ndarray, unmaskable: list[Pieces]) -> np.ndarray:
-        """Account for the rows that could get no label, and return the members that still reached a row."""
-        if not unmaskable:
-            return members
-        starts = np.concatenate([pieces.starts for pieces in unmaskable])
-        lengths = np.concatenate([pieces.lengths for pieces in unmaskable])
-        owners = np.searchsorted(self.documents.offsets[members], starts, "right") - 1
-        gone = np.bincount(owners, lengths, len(members)) == self._kept_lengths(members)
-        self.ledger.drop("unmaskable", gone.sum(), lengths.sum())
-        return members[~gone]
+    def _finish(self, partition: str, ids: Ragged, plan: RowPlan, rng: np.random.Generator) -> Rows:
+        """Mask, count and pad a block."""
+        rows = self.builder.build(ids, plan, rng)
+        if self.trained is not None:
+            trained = Ragged.from_ranges(self.trained, plan.pieces.starts, plan.pieces.lengths)
+            rows = self.builder.with_labels(rows, trained.values)
+        elif self.labelled:
+            rows = self.builder.with_labels(rows)
+        stored = self.builder.pad(rows)
+        real = len(rows["input_ids"].values)
+        self.sizes[partition]["rows"] += len(plan)
+        self.sizes[partition]["tokens"] += real
+        unknown = int(np.count_nonzero(self._unknown.holds(ids.values)))
+        self.ledger.add({"tokens": {"unknown": unknown, "padding": len(stored["input_ids"].values) - real}})
+        self.ledger.add(self.builder.tally(rows))
+        return stored
+
+    def _account(self, partition: str, copies: np.ndarray, lengths: np.ndarray, lost: list[Pieces]) -> None:
+        """Enter the documents in the ledger, given the `lengths` of their copies after truncation."""
+        ledger, reason = self.ledger, "unmaskable" if self.trained is None else "no_labels"
+        stored = lengths.copy()
+        for pieces in lost:
+            np.subtract.at(stored, pieces.owners, pieces.lengths)
+        # Of a document's copies, the one that lost least counts as kept, and the others as repeats.
+        meant, kept = np.zeros((2, len(self.documents)), np.int64)
+        meant[copies] = lengths
+        np.maximum.at(kept, copies, stored)
+        ledger.drop_whole(reason, np.flatnonzero((meant > 0) & (kept == 0)))
+        documents = np.flatnonzero(kept)
+        meant_tokens, kept_tokens, text_tokens = (column[documents].sum() for column in (meant, kept, self._lengths))
+        ledger.drop_tokens("truncated", text_tokens - meant_tokens)
+        ledger.drop_tokens(reason, meant_tokens - kept_tokens)
+        own_special_tokens = ledger.lengths[documents].sum() - text_tokens
+        ledger.keep(partition, documents, kept_tokens + own_special_tokens)
+        ledger.repeat(int(np.count_nonzero(stored)) - len(documents), stored.sum() - kept_tokens)
+
+
+def _without_ends(ids: Ragged, before: Sequence[int], after: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The start and length of each document, less any of `before` that begin it and any of `after` that end it."""
+    starts, stops = ids.offsets[:-1].copy(), ids.offsets[1:].copy()
+    if len(ids.values):
+        for token in before:
+            starts += (ids.values.take(starts, mode="clip") == token) & (starts < stops)
+        for token in reversed(after):
+            stops -= (ids.values.take(stops - 1, mode="clip") == token) & (starts < stops)
+    return starts, stops - starts
+
+
+def _has_label(pieces: Pieces, trained: np.ndarray) -> np.ndarray:
+    """The first id of a piece does not count, since a model has nothing to predict it from."""
+    return Ragged.from_ranges(trained, pieces.starts + 1, pieces.lengths - 1).sums() > 0

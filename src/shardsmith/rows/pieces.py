@@ -1,20 +1,41 @@
-"""Stretches of documents, and ways to cut them. Only positions are handled here: no id is copied."""
+"""Pieces of documents, and ways to cut them.
+
+Laid end to end, each with the special ids that open and close it, pieces form a *stream*. A cut is a position in that
+stream. Cutting and packing handle only positions, and ids are copied once, when the rows are known.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
-from shardsmith.core.id_set import IdSet
-from shardsmith.core.ragged import ranges
+from shardsmith.core.ragged import Ragged, ranges
 
 
 @dataclass(frozen=True)
 class Pieces:
     starts: np.ndarray  # positions among the chunk's ids
     lengths: np.ndarray
-    closed: np.ndarray  # whether an EOS follows the piece
+    owners: np.ndarray  # the number of the document that each is part of
+    opened: np.ndarray  # whether BOS, or what stands for it, comes before the piece
+    closed: np.ndarray  # whether EOS follows it
+
+    @classmethod
+    def of_documents(cls, starts: np.ndarray, lengths: np.ndarray) -> Pieces:
+        owners = np.arange(len(starts), dtype=np.int32)
+        return cls(starts, lengths, owners, np.zeros(len(starts), bool), np.zeros(len(starts), bool))
+
+    @classmethod
+    def join(cls, parts: Sequence[Pieces]) -> Pieces:
+        return cls(*map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
+
+    @property
+    def _columns(self) -> tuple[np.ndarray, ...]:
+        return self.starts, self.lengths, self.owners, self.opened, self.closed
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -22,46 +43,90 @@ class Pieces:
     @property
     def sizes(self) -> np.ndarray:
         """The room that each piece takes in a row."""
-        return self.lengths + self.closed
+        return self.lengths + (self.opened.view(np.int8) + self.closed.view(np.int8))
 
-    def take(self, index: np.ndarray) -> Pieces:
-        return Pieces(self.starts[index], self.lengths[index], self.closed[index])
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Where each piece starts in the stream, and where the last one ends."""
+        return Ragged.from_lengths(self.starts, self.sizes).offsets
 
-    def close(self, closed: bool = True) -> Pieces:
-        return replace(self, closed=np.full(len(self), closed))
+    def take(self, index: np.ndarray | slice) -> Pieces:
+        return Pieces(*(column[index] for column in self._columns))
 
-    def cut(self, room: int, used: np.ndarray | int = 0) -> Pieces:
-        """Cut wherever a row of `room` ids is full, given how much of its first row each piece finds `used`.
+    def marked(self, opened: bool = False, closed: bool = False) -> Pieces:
+        return replace(self, opened=np.full(len(self), opened), closed=np.full(len(self), closed))
 
-        An EOS takes room too, so one that spills over becomes a piece with no ids.
-        """
-        parts = (used + self.sizes - 1) // room + 1
-        if parts.max(initial=1) == 1:
+    def separated(self) -> Pieces:
+        """With EOS between one piece and the next, and so none after the last."""
+        return replace(self, closed=np.arange(len(self)) < len(self) - 1)
+
+    @property
+    def ends_document(self) -> np.ndarray:
+        """Which pieces are the last of their document, given that its pieces follow each other."""
+        return np.diff(self.owners, append=-1) != 0
+
+    def divide(self, cuts: np.ndarray | list[int]) -> Pieces:
+        """Cut the stream at these positions, given in order. An EOS that is cut off becomes a piece with no ids."""
+        cuts = np.asarray(cuts, np.int64)
+        cut_pieces = np.searchsorted(self.bounds, cuts, "right") - 1
+        inside = cuts > self.bounds[cut_pieces]
+        if not inside.any():
             return self
-        starts = np.repeat(self.starts - used, parts) + ranges(0, parts) * room
-        return self._divide(parts, starts)
+        cuts, cut_pieces = cuts[inside], cut_pieces[inside]
+        parts = self.take(np.repeat(np.arange(len(self)), np.bincount(cut_pieces, minlength=len(self)) + 1))
+        # Each part is still a copy of its whole piece. A cut ends one part and starts the next.
+        before = cut_pieces + np.arange(len(cuts))
+        places = self.starts[cut_pieces] + (cuts - self.bounds[cut_pieces]) - self.opened[cut_pieces]
+        stops = parts.starts + parts.lengths
+        stops[before], parts.closed[before] = places, False
+        parts.starts[before + 1], parts.opened[before + 1] = places, False
+        return replace(parts, lengths=stops - parts.starts)
 
-    def cut_after(self, room: int, ids: np.ndarray, ends: IdSet) -> Pieces:
-        """Cut pieces, given in order, after the last of `ends` that fits; failing that, where the row is full."""
-        long = np.flatnonzero(self.lengths > room)
+    def cut(self, room: int) -> Pieces:
+        """Cut each piece wherever a row of `room` ids is full."""
+        sizes = self.sizes
+        long = np.flatnonzero(sizes > room)
+        if not len(long):
+            return self
+        counts = (sizes[long] - 1) // room
+        return self.divide(np.repeat(self.bounds[long], counts) + ranges(1, counts) * room)
+
+    def cut_with_care(self, room: int, insides: np.ndarray | None) -> Pieces:
+        """Like `cut`, but only at `free_places`."""
+        is_long = self.sizes > room
+        long = self.take(is_long)
+        free = long.free_places(insides)
         cuts = []
-        # Each cut depends on the one before it, so this takes a step for every row of a long document.
-        for start, length in zip(self.starts[long].tolist(), self.lengths[long].tolist(), strict=True):
-            is_end = ends.holds(ids[start : start + length]).tobytes()
-            cut = 0
-            while length - cut > room:
-                cut = is_end.rfind(1, cut, cut + room) + 1 or cut + room
-                cuts.append(start + cut)
-        starts = np.sort(np.concatenate([self.starts, np.array(cuts, np.int64)]), kind="stable")
-        parts = np.diff(np.searchsorted(starts, self.starts), append=len(starts))
-        return self._divide(parts, starts)
+        for start, stop, shift in np.column_stack(
+            [long.bounds[:-1], long.bounds[1:], self.bounds[:-1][is_long] - long.bounds[:-1]]
+        ).tolist():
+            cuts += [cut + shift for cut in cuts_at_free_places(free, start, stop, repeat(room))]
+        return self.divide(cuts)
 
-    def _divide(self, parts: np.ndarray, starts: np.ndarray) -> Pieces:
-        """Piece `i` becomes the next `parts[i]` of `starts`, and the last of those inherits its EOS."""
-        last = np.cumsum(parts) - 1
-        starts[last - parts + 1] = self.starts
-        lengths = np.diff(starts, append=0)
-        lengths[last] = self.starts + self.lengths - starts[last]
-        closed = np.zeros(len(starts), bool)
-        closed[last] = self.closed
-        return Pieces(starts, lengths, closed)
+    def free_places(self, insides: np.ndarray | None) -> bytes:
+        """For each position of the stream, 1 if a row may start there.
+
+        BOS stays with the id after it and EOS with the id before it, or a model could not learn either. `insides`
+        marks further ids of the chunk that must stay with the one before.
+        """
+        if insides is None:
+            free = np.ones(self.bounds[-1], bool)
+        else:
+            free = ~Ragged.from_ranges(insides, self.starts - self.opened, self.sizes).values
+            free[self.bounds[:-1]] = True
+        free[self.bounds[:-1][self.opened] + 1] = False
+        free[self.bounds[1:][self.closed] - 1] = False
+        return free.tobytes()
+
+
+def cuts_at_free_places(free: bytes, start: int, stop: int, rooms: Iterator[int]) -> Iterator[int]:
+    """Cut from `start` to `stop` into rows, the first of which holds the first of `rooms`, and so on."""
+    while (full := start + next(rooms)) < stop:
+        start = last_free_place(free, start, full)
+        yield start
+
+
+def last_free_place(free: bytes, start: int, full: int) -> int:
+    """Where to end a row that begins at `start`. If no place in it is free, it ends where it is `full`."""
+    place = free.rfind(1, start + 1, full + 1)
+    return full if place < 0 else place

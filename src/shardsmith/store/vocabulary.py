@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -31,13 +31,23 @@ class Vocabulary:
     word_continuations: str
     word_parts: str
     max_length: int | None = None  # the longest row that the tokenizer's model takes, if it says; format 1 lacks it
+    folder: Path | None = field(default=None, compare=False)  # the tokenizer that it was loaded from; never saved
 
     @classmethod
     def load(cls, tokenizer_folder: Path) -> Vocabulary:
-        return cls(**read_json(tokenizer_folder / FILE_NAME))
+        return cls(**read_json(tokenizer_folder / FILE_NAME), folder=tokenizer_folder)
 
     def save(self, tokenizer_folder: Path) -> None:
-        write_json(tokenizer_folder / FILE_NAME, asdict(self))
+        saved = {name: value for name, value in asdict(self).items() if name != "folder"}
+        write_json(tokenizer_folder / FILE_NAME, saved)
+
+    def ids_of(self, texts: list[str]) -> list[list[int]]:
+        """Tokenize a few texts from the config, in which special tokens count as such. This loads the tokenizer."""
+        from tokenizers import Tokenizer
+
+        assert self.folder, "only a vocabulary that was loaded knows its tokenizer"
+        tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
 
     @property
     def id_type(self) -> np.dtype:

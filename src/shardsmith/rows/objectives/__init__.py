@@ -1,1 +1,1 @@
-"""One module for each objective. It defines `Builder`, and has a line in the table in `config/objective.py`."""
+"""One module for each objective. It defines `Settings` and `Builder`, and is named in `config/objective.py`."""

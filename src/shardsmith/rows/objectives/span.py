@@ -1,9 +1,14 @@
-"""T5's span corruption: a sentinel stands for each masked span, and the labels spell the spans out."""
+"""T5's span corruption: a sentinel stands for each masked span, and the labels spell the spans out.
 
-from __future__ import annotations
+With `denoisers`, as in UL2, each row is masked in one of several ways. A way decides how much text fits in a row, so
+it is drawn as the text is cut, and a column remembers it for fresh masks.
+"""
 
 from bisect import bisect_right
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import repeat
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -11,96 +16,256 @@ from shardsmith.core.counts import Counts
 from shardsmith.core.errors import UserError
 from shardsmith.core.id_set import IdSet
 from shardsmith.core.ragged import Ragged, Rows, ranges
-from shardsmith.rows.builder import Restored, RowBuilder
+from shardsmith.core.wording import share
+from shardsmith.rows.builder import Material, Restored, RowBuilder
+from shardsmith.rows.checking import refuse_rows, refuse_values
 from shardsmith.rows.choosing import choose
+from shardsmith.rows.denoisers import MEAN_SPAN, UL2, Denoiser, IndependentTokens, LastSpan, Spans, TrueMeanSpans
+from shardsmith.rows.packing import RowPlan, concatenate, one_to_a_row
 from shardsmith.rows.padding import IGNORE, real_positions
-from shardsmith.rows.pieces import Pieces
+from shardsmith.rows.pieces import Pieces, cuts_at_free_places
+from shardsmith.rows.settings import (
+    Masking,
+    Packing,
+    RowSettings,
+    key,
+    length_key,
+    mask_probability_key,
+    packing_key,
+    stored_tokens,
+)
 
 if TYPE_CHECKING:
-    from shardsmith.config.objective import Objective
     from shardsmith.store.vocabulary import Vocabulary
 
 
+@dataclass(frozen=True, kw_only=True)
+class Settings(RowSettings):
+    masks = True
+
+    length: int = length_key(512)
+    packing: Packing = packing_key("none")  # noqa: RUF009
+    mask_probability: float = mask_probability_key()
+    mean_span: float = key(MEAN_SPAN, "The mean length of a masked span.", ge=1)
+    independent: bool = key(
+        False, "Mask tokens independently, and ignore `mean_span`. Masked neighbours still share a sentinel."
+    )
+    denoisers: list[Denoiser] | None = key(  # noqa: RUF009
+        None,
+        "Ways to mask a row, of which each row gets one. `ul2` stands for the seven of UL2.",
+        min_length=1,
+        max_length=100,
+        presets={"ul2": UL2},
+    )
+
+    def check(self) -> None:
+        super().check()
+        for name in ("mask_probability", "mean_span", "independent"):
+            if self.denoisers and getattr(self, name) != getattr(Settings, name):
+                raise ValueError(f"objective.denoisers says how rows are masked: remove objective.{name}")
+        if any(denoiser.prefix_lm and denoiser.mean_span for denoiser in self.denoisers or ()):
+            raise ValueError("a denoiser with `prefix_lm` masks one span, of any length: remove its `mean_span`")
+
+    def check_training(self, preset: str, sentinels: int) -> None:
+        if not sentinels:
+            raise ValueError("`span` needs sentinels: take the t5 preset, or set tokenizer.train.sentinels")
+
+    def masking(self, counts: Counts) -> Iterator[Masking]:
+        if not self.denoisers:
+            masked, spans = counts["tokens"]["masked"], sum(counts["span_lengths"].values())
+            asked_span = None if self.independent else self.mean_span
+            rate = share(masked, stored_tokens(counts))
+            yield Masking(masked, rate, self.mask_probability, share(masked, spans), asked_span)
+        for number, denoiser in enumerate(self.denoisers or ()):
+            if own := counts.get("denoisers", {}).get(str(number)):
+                rate, mean_span = own["masked"] / own["tokens"], own["masked"] / own["spans"]
+                yield Masking(own["masked"], rate, denoiser.rate, mean_span, denoiser.span, f"denoiser {number}")
+
+
 class Builder(RowBuilder):
-    def __init__(self, objective: Objective, vocabulary: Vocabulary) -> None:
+    legend: ClassVar = {"masked": "a span: a sentinel in the inputs, spelled out in the labels"}
+    ragged_columns = ("denoiser",)
+    can_isolate = False  # the documents of a row share one target
+    objective: Settings
+
+    def __init__(self, objective: Settings, vocabulary: "Vocabulary") -> None:
         super().__init__(objective, vocabulary)
         cure = "set `tokenizer` to one such as T5's"
         self.needed(next(iter(vocabulary.sentinels), None), "sentinel tokens (<extra_id_0>, ...)", cure)
         self.suffix = [self.needed(vocabulary.eos, "an EOS token", cure)]
-        self.require_length(2)
+        self.packing = objective.packing
         self.sentinels = np.array(vocabulary.sentinels, vocabulary.id_type)
         self.sentinel_set = IdSet(vocabulary.sentinels, vocabulary.size)
-        self.room = self._room(self.length)
-        self._check_sentinels()
+        self.sentence_ends = IdSet(vocabulary.sentence_ends, vocabulary.size)
+        denoisers = objective.denoisers or []
+        self.modes = Ragged.from_lists(self._mode_ids([each.prefix for each in denoisers] or [""]), vocabulary.id_type)
+        self.weights = np.array([each.weight for each in denoisers] or [1.0])
+        self.require_length(int(self.modes.lengths.max()) + 2)
 
-    def _amounts(self, tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many of a row's tokens are masked, and in how many spans: on average, if they are independent."""
-        masked = np.maximum(np.minimum(np.rint(tokens * self.objective.mask_probability), tokens - 1), 1)
-        gaps = tokens - masked + 1
-        spans = masked * gaps / tokens if self.objective.independent else masked / self.objective.mean_span
-        return masked.astype(np.int64), np.clip(np.rint(spans), 1, gaps).astype(np.int64)
+        self.ways = [self._way(each) for each in denoisers] or [self._only_way()]
+        inputs = (self.length - 1 - self.modes.lengths).tolist()
+        self.rooms = np.array([self._served(way, way.room(most)) for way, most in zip(self.ways, inputs, strict=True)])
+        self.room = int(self.rooms.min())
+        most_labels = (sum(way.most(room)) for way, room in zip(self.ways, self.rooms.tolist(), strict=True))
+        self.label_width = max(most_labels) + 1
 
-    def _room(self, length: int) -> int:
-        """The most tokens whose inputs are sure to fit in `length`: 568 for 512, with T5's settings."""
-        if self.objective.independent:
-            return length - 1
+    def _mode_ids(self, prefixes: list[str]) -> list[list[int]]:
+        modes = self.vocabulary.ids_of(prefixes) if any(prefixes) else [[] for _ in prefixes]
+        for prefix, ids in zip(prefixes, modes, strict=True):
+            if prefix and (not ids or {self.vocabulary.unk, *self.vocabulary.sentinels} & {*ids}):
+                raise UserError(
+                    f"The denoiser's prefix {prefix!r} must become known tokens that are no sentinels: change it, or "
+                    "name it in tokenizer.add_tokens."
+                )
+        return modes
 
-        def inputs(tokens: int) -> int:
-            masked, spans = self._amounts(np.array(tokens))
-            return int(tokens - masked + spans + 1)
+    def _way(self, denoiser: Denoiser) -> Spans:
+        return LastSpan(denoiser.rate, 1) if denoiser.span is None else TrueMeanSpans(denoiser.rate, denoiser.span)
 
-        return bisect_right(range(1, 2**31), length, key=inputs)
+    def _only_way(self) -> Spans:
+        """Without `denoisers`, a row that would need too many sentinels is refused, so `length` is always met."""
+        rate, mean_span, sentinels = self.objective.mask_probability, self.objective.mean_span, len(self.sentinels)
+        way = IndependentTokens(rate, 1, sentinels) if self.objective.independent else Spans(rate, mean_span)
 
-    def _check_sentinels(self) -> None:
         def spans(length: int) -> int:
-            return int(self._amounts(np.array(self._room(length)))[1])
+            return way.spans_to_serve(way.room(length - 1))
 
-        if spans(self.length) > len(self.sentinels):
-            longest = 1 + bisect_right(range(2, self.length), len(self.sentinels), key=spans)
+        if spans(self.length) > sentinels:
+            longest = 1 + bisect_right(range(2, self.length), sentinels, key=spans)
             other = "turn off objective.independent" if self.objective.independent else "raise objective.mean_span"
             raise UserError(
                 f"A row of length {self.length} has {spans(self.length)} masked spans, but the tokenizer has only "
-                f"{len(self.sentinels)} sentinels. Lengths up to {longest} fit: lower objective.length or "
+                f"{sentinels} sentinels. Lengths up to {longest} fit: lower objective.length or "
                 f"objective.mask_probability, or {other}."
             )
+        return way
 
-    def cut(self, documents: Pieces, ids: np.ndarray) -> Pieces:
-        if documents.lengths.max(initial=0) <= self.room:
-            return documents
-        return documents.cut_after(self.room, ids, IdSet(self.vocabulary.sentence_ends, self.vocabulary.size))
+    def _served(self, way: Spans, room: int) -> int:
+        """The most tokens, up to `room`, for whose spans there are sentinels."""
+        return bisect_right(range(1, room + 1), len(self.sentinels), key=way.spans_to_serve)
 
-    def mask(self, ids: Ragged, rng: np.random.Generator) -> Rows:
+    # Making rows
+
+    def lay_out(self, documents: Pieces, material: Material) -> RowPlan:
+        if not self.objective.denoisers:
+            return super().lay_out(documents, material)
+        if self.packing == "concatenate":
+            documents = documents.separated()
+            drawn = _draw(self.weights, documents.bounds[-1] // self.room + 1, material.rng)
+            ends = np.cumsum(self.rooms[drawn])
+            plan = concatenate(documents, ends[ends < documents.bounds[-1]])
+            return self.without_last_eos(replace(plan, variants=drawn[: len(plan)]))
+        pieces, drawn = self._cut_for_denoisers(documents, material)
+        if self.packing == "none":
+            return replace(one_to_a_row(pieces), variants=drawn)
+        # Weights are shares of rows, so a denoiser with longer rows needs more of the pieces that fit any.
+        fits_any = pieces.lengths < self.room
+        drawn[fits_any] = _draw(self.weights * self.rooms, fits_any.sum(), material.rng)
+        plans = [self.fit(pieces.take(drawn == number), room) for number, room in enumerate(self.rooms.tolist())]
+        variants = np.repeat(np.arange(len(plans), dtype=np.int8), [len(plan) for plan in plans])
+        return replace(RowPlan.join(plans), variants=variants)
+
+    def cut(self, documents: Pieces, material: Material) -> Pieces:
+        return self._cut_at_sentences(documents, material.ids, repeat(self.room))
+
+    def _cut_for_denoisers(self, documents: Pieces, material: Material) -> tuple[Pieces, np.ndarray]:
+        """The pieces, and the denoiser that each was cut for."""
+        used = []
+
+        def rooms() -> Iterator[int]:
+            while True:
+                drawn = _draw(self.weights, 1024, material.rng)
+                for number, room in zip(drawn.tolist(), self.rooms[drawn].tolist(), strict=True):
+                    used.append(number)
+                    yield room
+
+        pieces = self._cut_at_sentences(documents, material.ids, rooms())
+        drawn = _draw(self.weights, len(pieces), material.rng)
+        drawn[np.isin(pieces.owners, documents.owners[documents.lengths > self.room])] = used
+        return pieces, drawn
+
+    def _cut_at_sentences(self, documents: Pieces, ids: np.ndarray, rooms: Iterator[int]) -> Pieces:
+        """Cut after the last sentence that fits. Each piece of a document over `self.room` takes one of `rooms`."""
+        long = np.flatnonzero(documents.lengths > self.room)
+        cuts = []
+        columns = [documents.starts[long], documents.lengths[long], documents.bounds[long]]
+        for start, length, place in np.column_stack(columns).tolist():
+            follows_end = b"\0" + self.sentence_ends.holds(ids[start : start + length]).tobytes()
+            cuts += [place + cut for cut in cuts_at_free_places(follows_end, 0, length, rooms)]
+        return documents.divide(cuts)
+
+    def build(self, ids: Ragged, plan: RowPlan, rng: np.random.Generator) -> Rows:
         if self.sentinel_set.holds(ids.values).any():
             raise UserError(
                 "A document spells a sentinel such as <extra_id_0>, which would be taken for a masked span: "
-                "set tokenizer.parse_special_tokens to false."
+                "set parse_special_tokens to false."
             )
+        return self._mask(ids, np.zeros(len(ids), np.int8) if plan.variants is None else plan.variants, rng)
+
+    def remask(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        ids, drawn = self.restore(rows).ids, self._denoisers_of(rows)
+        mode_lengths = self.modes.lengths[drawn]
+        texts = Ragged.from_ranges(ids.values, ids.offsets[:-1] + mode_lengths, ids.lengths - mode_lengths)
+        return self.pad(self._mask(texts, drawn, rng))
+
+    def _denoisers_of(self, rows: Rows) -> np.ndarray:
+        return rows["denoiser"].values if self.objective.denoisers else np.zeros(len(rows["input_ids"]), np.int8)
+
+    def _mask(self, ids: Ragged, drawn: np.ndarray, rng: np.random.Generator) -> Rows:
+        """`ids` are rows of text that end in EOS, and `drawn` is the number of each one's denoiser."""
         tokens = ids.lengths - 1
-        masked, spans = self._amounts(tokens)
-        if self.objective.independent:
-            # The number of runs that independent tokens form. A row with more runs than sentinels gets longer ones.
-            spans = np.minimum(rng.hypergeometric(tokens - masked + 1, masked - 1, masked), len(self.sentinels))
-        numbers = ranges(0, spans)
+        masked, spans, at_end = np.empty_like(tokens), np.empty_like(tokens), np.zeros(len(ids), bool)
+        for number, way in enumerate(self.ways):
+            own = np.flatnonzero(drawn == number)
+            masked[own], spans[own] = way.draw(tokens[own], rng)
+            at_end[own] = isinstance(way, LastSpan)
+        starts, lengths = _place_spans(ids, masked, spans, rng)
+        last_spans = np.cumsum(spans) - 1
+        starts[last_spans[at_end]] = (ids.offsets[1:] - 1 - masked)[at_end]
+        sentinels = self.sentinels[ranges(0, spans)]
 
-        # Divide the masked tokens into spans: a row's first starts one, and so do some of the others.
-        firsts = np.empty(len(numbers), np.int64)
-        firsts[numbers == 0] = np.cumsum(masked) - masked
-        firsts[numbers > 0] = choose(masked - 1, spans - 1, rng) + np.repeat(np.arange(len(ids)) + 1, spans - 1)
-        lengths = np.diff(firsts, append=masked.sum())
-        # Put each span before an unmasked token of its own, EOS included. So spans never touch, and can be anywhere.
-        starts = choose(ids.lengths - masked, spans, rng) + firsts
+        # The inputs are the text between the spans. The first id of each span comes too, and its sentinel replaces it.
+        shown_from = np.append(0, starts + lengths)
+        shown = Ragged.from_ranges(ids.values, shown_from, np.append(starts + 1, len(ids.values)) - shown_from)
+        shown.values[shown.offsets[1:-1] - 1] = sentinels
+        inputs = Ragged.from_lengths(shown.values, ids.lengths - masked + spans)
 
-        hidden = ranges(starts, lengths)
-        sentinels = self.sentinels[numbers]
-        inputs, shown = ids.values.copy(), np.ones(len(ids.values), bool)
-        inputs[starts] = sentinels
-        shown[hidden] = False
-        shown[starts] = True
-        targets = np.insert(ids.values[hidden], firsts, sentinels).astype(self.vocabulary.label_type)
+        # The labels are the spans, copied with a place before each for its sentinel, and after a row's last for EOS.
+        lengths[last_spans] += 1
+        spelled = Ragged.from_ranges(ids.values, starts - 1, lengths + 1)
+        labels = Ragged.from_lengths(spelled.values.astype(self.vocabulary.label_type), masked + spans + 1)
+        labels.values[spelled.offsets[:-1]] = sentinels
+        labels.values[labels.offsets[1:] - 1] = self.suffix[0]
+        if not self.objective.denoisers:
+            return {"input_ids": inputs, "labels": labels}
+        modes = self.modes.take(drawn.astype(np.int64))
+        values = np.insert(inputs.values, np.repeat(inputs.offsets[:-1], modes.lengths), modes.values)
         return {
-            "input_ids": Ragged.from_lengths(inputs[shown], ids.lengths - masked + spans),
-            "labels": Ragged.from_lengths(targets, masked + spans).wrap([], self.suffix),
+            "input_ids": Ragged(values, inputs.offsets + modes.offsets),
+            "labels": labels,
+            "denoiser": Ragged.from_matrix(drawn.astype(np.int8)[:, None]),
         }
+
+    def tally(self, rows: Rows) -> Counts:
+        labels = rows["labels"]
+        positions, lengths = self._spans(labels)
+        by_length = {str(length): count for length, count in enumerate(np.bincount(lengths).tolist()) if count}
+        counts: Counts = {"tokens": {"masked": int(lengths.sum())}, "span_lengths": by_length}
+        if self.objective.denoisers:
+            drawn, spans = self._denoisers_of(rows), labels.count(positions)
+            masked = labels.lengths - spans - 1
+            tokens = rows["input_ids"].lengths - self.modes.lengths[drawn] - 1 - spans + masked
+            amounts = {"rows": np.ones_like(spans), "tokens": tokens, "masked": masked, "spans": spans}
+            counts["denoisers"] = {
+                str(number): {name: int(amount[drawn == number].sum()) for name, amount in amounts.items()}
+                for number in np.unique(drawn).tolist()
+            }
+        return counts
+
+    def label_positions(self, labels: Ragged, input_positions: np.ndarray) -> np.ndarray:
+        return real_positions(labels.lengths, self.label_width)
+
+    # Reading rows
 
     def _bounds(self, labels: Ragged) -> np.ndarray:
         """The positions of the sentinels in unpadded labels, and of each row's EOS."""
@@ -114,23 +279,11 @@ class Builder(RowBuilder):
         opens_span = self.sentinel_set.holds(labels.values[bounds])
         return bounds[opens_span], (np.diff(bounds, append=0) - 1)[opens_span]
 
-    def tally(self, rows: Rows) -> Counts:
-        _, lengths = self._spans(rows["labels"])
-        counts = np.bincount(lengths).tolist()
-        by_length = {str(length): count for length, count in enumerate(counts) if count}
-        return {"tokens": {"masked": int(lengths.sum())}, "span_lengths": by_length}
-
-    def label_positions(self, labels: Ragged, input_positions: np.ndarray) -> np.ndarray:
-        masked, spans = map(int, self._amounts(np.array(self.room)))
-        if self.objective.independent:
-            spans = min(masked, len(self.sentinels))
-        return real_positions(labels.lengths, masked + spans + 1)
-
     def unpad(self, rows: Rows) -> Rows:
         if "attention_mask" not in rows:
             return rows
         labels = rows["labels"]
-        return {
+        return {name: column for name, column in rows.items() if name != "attention_mask"} | {
             "input_ids": rows["input_ids"].heads(rows["attention_mask"].sums()),
             "labels": labels.heads(Ragged(labels.values != IGNORE, labels.offsets).sums()),
         }
@@ -171,3 +324,49 @@ class Builder(RowBuilder):
         ids[kept] = inputs.values
         ids[spelled] = labels.values[ranges(positions + 1, lengths)]
         return Restored(Ragged(ids, offsets), hidden)
+
+    # Checking rows
+
+    def check_stored(self, rows: Rows) -> None:
+        if column := rows.get("denoiser"):
+            refuse_rows(column.lengths != 1, "has more than one denoiser")
+            refuse_values(
+                column, (column.values < 0) | (column.values >= len(self.ways)), "has the unknown denoiser {}"
+            )
+
+    def check(self, rows: Rows, restored: Restored, text_holds_special: bool) -> None:
+        """`restore` has matched the labels' sentinels with those of the inputs."""
+        super().check(rows, restored, text_holds_special)
+        inputs, labels, drawn = rows["input_ids"], rows["labels"], self._denoisers_of(rows)
+        refuse_values(labels, labels.values == IGNORE, "has {} inside its labels")
+        places = np.flatnonzero(self.sentinel_set.holds(inputs.values))
+        spans = inputs.count(places)
+        refuse_rows(spans == 0, "has no masked span")
+        in_order = np.take(self.sentinels, ranges(0, spans), mode="wrap")
+        refuse_values(inputs, inputs.values[places] != in_order, "has the sentinel {} out of order", at=places)
+        modes = self.modes.take(drawn.astype(np.int64))
+        heads = Ragged.from_ranges(inputs.values, inputs.offsets[:-1], modes.lengths)
+        refuse_values(heads, heads.values != modes.values, "has the id {} in place of its denoiser's prefix")
+        at_end = np.array([isinstance(way, LastSpan) for way in self.ways])[drawn]
+        ends_in_only_span = inputs.values[inputs.offsets[1:] - 2] == self.sentinels[0]
+        refuse_rows(at_end & ~ends_in_only_span, "is prefix-LM, but has a span that is not at its end")
+
+
+def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The numbers of some denoisers, drawn by weight."""
+    return rng.choice(len(weights), count, p=weights / weights.sum()).astype(np.int8)
+
+
+def _place_spans(
+    ids: Ragged, masked: np.ndarray, spans: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the spans start among `ids.values`, and their lengths, given how many each row has and of how many ids."""
+    # Divide the masked tokens into spans: a row's first starts one, and so do some of the others.
+    is_other = np.ones(masked.sum(), bool)
+    is_other[np.cumsum(masked) - masked] = False
+    starts_span = ~is_other
+    starts_span[is_other] = choose(masked - 1, spans - 1, rng)
+    masked_before = np.flatnonzero(starts_span)
+    # Put each span before an unmasked token of its own, EOS included. So spans never touch, and can be anywhere.
+    unmasked_before = np.flatnonzero(choose(ids.lengths - masked, spans, rng))
+    return masked_before + unmasked_before, np.diff(masked_before, append=len(starts_span))

@@ -1,0 +1,106 @@
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.masking import EOS, SENTINELS, TOY, UNK, Masked, distinct_documents, random_documents, undo_span
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from shardsmith.core.errors import UserError
+from shardsmith.loader.collator import Collator
+from shardsmith.verify.structure import Structure
+
+PACKINGS = ("none", "concatenate", "best_fit")
+MODES = {"[NLU]": 55_000, "[S2S]": 55_001, "[NLG]": 55_002}
+# As the paper gives them: mode, mean span and rate.
+SEVEN = [("[NLU]", 3, 0.15), ("[NLU]", 8, 0.15), ("[S2S]", None, 0.25)]
+SEVEN += [("[NLG]", 3, 0.5), ("[NLG]", 8, 0.5), ("[NLG]", 64, 0.15), ("[NLG]", 64, 0.5)]
+
+
+@pytest.fixture(scope="module")
+def vocabulary(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("modes")
+    tokenizer = Tokenizer(models.WordLevel(MODES | {"?": UNK, "<extra_id_0>": SENTINELS[0]}, unk_token="?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    (folder / "tokenizer.json").write_text(tokenizer.to_str())
+    return replace(TOY, folder=folder)
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_each_of_ul2s_denoisers_has_its_rate_its_span_and_its_share_of_rows(vocabulary, packing):
+    masked = Masked(random_documents([50_000] * 60), vocabulary, name="span", denoisers="ul2", packing=packing)
+    groups = defaultdict(list)
+    for (number,), inputs, labels in zip(masked["denoiser"], masked["input_ids"], masked["labels"], strict=True):
+        spans = int(np.count_nonzero(np.array(labels) >= SENTINELS[-1]))
+        hidden = len(labels) - 1 - spans
+        groups[number].append((len(inputs) - 2 - spans + hidden, hidden, spans, len(inputs)))
+        assert inputs[0] == MODES[SEVEN[number][0]]
+        assert SEVEN[number][1] or inputs[-2:] == [SENTINELS[0], EOS] == [labels[0], labels[-1]]
+    reported = list(masked.builder.objective.masking(masked.counts))
+    for number, (_, mean_span, rate) in enumerate(SEVEN):
+        tokens, hidden, spans, inputs = np.array(groups[number]).T
+        assert hidden.sum() / tokens.sum() == pytest.approx(rate, rel=0.05)
+        assert mean_span is None or hidden.sum() / spans.sum() == pytest.approx(mean_span, rel=0.05)
+        assert len(tokens) == pytest.approx(masked.size["rows"] / 7, rel=0.12)
+        assert reported[number][1:4] == (hidden.sum() / tokens.sum(), rate, hidden.sum() / spans.sum())
+        # Only the denoiser that runs out of sentinels has shorter rows.
+        assert (spans.max(), inputs.max()) == (100, 402) if number == 3 else 508 <= inputs.max() <= 512
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+def test_weights_are_shares_of_rows_even_for_short_documents(packing):
+    denoisers = [{"weight": 3}, {"mask_probability": 0.6, "mean_span": 20}]
+    masked = Masked(random_documents([8, 12, 5] * 10_000), name="span", length=64, denoisers=denoisers, packing=packing)
+    assert np.mean(masked["denoiser"]) == pytest.approx(0.25, abs=0.025)
+
+
+DENOISER = st.fixed_dictionaries(
+    {"mask_probability": st.floats(0.01, 0.95), "prefix": st.sampled_from(["", "[NLU]", "[S2S] [NLG]"])},
+).flatmap(lambda keys: st.sampled_from([keys | {"prefix_lm": True}, *(keys | {"mean_span": n} for n in (1, 2.5, 64))]))
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+@settings(max_examples=80)
+@given(
+    lengths=st.lists(st.integers(1, 8) | st.integers(1, 200), min_size=1, max_size=15),
+    denoisers=st.lists(DENOISER, min_size=1, max_size=3),
+    length=st.integers(5, 70),
+    sentinels=st.sampled_from([2, 100]),
+    pad=st.booleans(),
+)
+def test_every_token_comes_back_under_stored_and_fresh_masks(
+    vocabulary, packing, lengths, denoisers, length, sentinels, pad
+):
+    documents, vocabulary = distinct_documents(lengths), replace(vocabulary, sentinels=SENTINELS[:sentinels])
+    masked = Masked(documents, vocabulary, name="span", denoisers=denoisers, length=length, packing=packing, pad=pad)
+    stored, builder = masked.blocks, masked.builder
+    for blocks in (stored, [builder.remask(block, np.random.default_rng(1)) for block in stored]):
+        text = []
+        for block in blocks:
+            rows = Structure(builder, text_holds_special=False).check(block)
+            columns = (rows[name].tolist() for name in ("denoiser", "input_ids", "labels"))
+            for (number,), inputs, labels in zip(*columns, strict=True):
+                mode = [MODES[word] for word in denoisers[number]["prefix"].split()]
+                assert inputs[: len(mode)] == mode
+                assert len(inputs) <= length
+                text += [token for token in undo_span(inputs[len(mode) :], labels) if token != EOS]
+        assert sorted(text) == [token for ids in documents for token in ids]
+
+
+def test_fresh_masks_differ_and_the_model_gets_no_extra_column(vocabulary):
+    masked = Masked(random_documents([5000]), vocabulary, name="span", denoisers="ul2")
+    (block,) = masked.blocks
+    fresh = masked.builder.remask(block, np.random.default_rng(1))
+    assert fresh["denoiser"].tolist() == masked["denoiser"]
+    assert not any(row in masked["labels"] for row in fresh["labels"].tolist())
+    rows = [{name: column[row] for name, column in fresh.items()} for row in range(3)]
+    for options in ({}, {"max_length": 32}):
+        assert set(Collator(masked.builder, **options)(rows)) == {"input_ids", "attention_mask", "labels"}
+
+
+@pytest.mark.parametrize("prefix", ["[OTHER]", "<extra_id_0>", " "])
+def test_a_prefix_that_the_tokenizer_cannot_spell_is_refused(vocabulary, prefix):
+    with pytest.raises(UserError, match=r"tokenizer\.add_tokens"):
+        Masked([[7]], vocabulary, name="span", denoisers=[{"prefix": prefix}])
