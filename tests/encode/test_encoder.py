@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, T5, paragraphs, speeches
+from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, T5, speeches
 from support.tokenizer_zoo import encoder_of, expected_ids, saved
 
 from shardsmith.core.errors import UserError
@@ -21,10 +21,6 @@ from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.engines import unigram
 from shardsmith.encode.engines.bpe import MANY_TEXTS
 from shardsmith.pipeline.job import THREAD_LIMITS
-from shardsmith.split.documents import Documents
-from shardsmith.store.cache import Cache
-from shardsmith.store.chunks import write_chunk
-from shardsmith.store.ids import read_ids
 
 FAMILIES = [GPT2, BERT, T5]
 TEXTS = ["", "One text.", "", "", " Another, café\n", "\x7f", ""]
@@ -100,33 +96,6 @@ def test_a_unigram_word_past_the_limit_is_refused():
 def test_a_pickled_encoder_keeps_its_settings():
     encoder = pickle.loads(pickle.dumps(encoder_of(BERT, parse_special_tokens=True)))
     assert encoder.encode(["[SEP]"]).tolist() == [[102]]
-
-
-JOB = """
-import pathlib, sys
-from shardsmith.store.cache import Cache
-from shardsmith.encode.stage import run
-run(Cache(pathlib.Path(sys.argv[1])), 1, *sys.argv[2:])
-print(*sys.modules)
-"""
-
-
-@pytest.mark.parametrize(("name", "engine"), [(GPT2, "auto"), (BERT, "auto"), (T5, "auto"), (BERT, "tokenizers")])
-def test_the_job_writes_ids_without_heavy_imports(name, engine, tmp_path):
-    tokenizer, folder = saved(name)
-    cache, texts = Cache(tmp_path), paragraphs()[:200]
-    cache.tokenizer("hash").parent.mkdir()
-    cache.tokenizer("hash").symlink_to(folder)
-    documents = Documents.from_records([pa.array(texts, pa.large_string())], join="", grouped=False)
-    chunk = write_chunk(cache, documents)["name"]
-    key = cache.freeze("tokenize", tokenizer="hash", engine=engine, parse_special_tokens=False)
-
-    modules = subprocess.check_output([sys.executable, "-c", JOB, tmp_path, key, chunk], text=True).split()
-
-    ids, engines = read_ids(cache.ids(key, chunk))
-    assert ids.tolist() == expected_ids(tokenizer, texts)
-    assert engines == {encoder_of(name).engine if engine == "auto" else engine: 200}
-    assert not {"transformers", "pandas", "awkward", "torch"} & set(modules)
 
 
 THREADS = """

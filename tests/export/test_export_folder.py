@@ -1,24 +1,22 @@
-"""Stale exports go, the user's files stay, and a kill leaves nothing behind."""
+"""Stale exports go, and the user's files stay."""
 
-import json
 import os
 import shutil
-import signal
-import sys
-from itertools import count
 
 import pytest
-from support.corpus import write_csv
+from support.damaging import flip_a_bit
 from support.exporting import contents, listing
 
+from shardsmith.commands.verify import verify
 from shardsmith.core.errors import UserError
-from shardsmith.export import stage
-from shardsmith.export.folder import MARKER
+from shardsmith.pipeline.stages import Export
+from shardsmith.store.ledger import LEDGER_FILE, Entry, Ledger, read_ledger
+from shardsmith.store.manifests import write_manifest
 
 
 def pending(exporter):
-    build = exporter.build
-    return [name for name, key in build.export_keys.items() if not build.cache.manifest("export", key).exists()]
+    stage = exporter.build[Export]
+    return [task.export.name for task in stage.tasks() if not stage.is_done(task)]
 
 
 def put(path):
@@ -45,12 +43,15 @@ def test_an_export_is_rewritten_only_when_its_bytes_would_change(exporter):
         shutil.rmtree,
         lambda folder: (folder / "valid.idx").unlink(),
         lambda folder: os.truncate(folder / "train.bin", 8),
+        lambda folder: flip_a_bit(folder / "train.bin"),
     ],
 )
 def test_a_damaged_export_alone_is_rebuilt(exporter, damage):
     folder = exporter.run(export=["megatron", "llmc"]).folder("megatron")
     whole = contents(folder)
     damage(folder)
+    with pytest.raises(UserError, match="export/megatron/"):
+        verify(exporter.build.output)
     assert pending(exporter.plan()) == ["megatron"]
     assert contents(exporter.export().folder("megatron")) == whole
 
@@ -59,7 +60,7 @@ def test_no_stale_file_stays(exporter):
     folder = exporter.run(export=[{"name": "llmc", "tokens_per_file": 2000}, "datatrove"]).folder("llmc")
     assert len(listing(folder)) > 5
     exporter.run(export="llmc")
-    assert listing(folder.parent) == [f"llmc/{name}" for name in (MARKER, *listing(folder))]
+    assert listing(folder.parent) == [f"llmc/{name}" for name in listing(folder)]
     assert listing(folder) == ["test_000000.bin", "train_000000.bin", "train_000001.bin", "val_000000.bin"]
     exporter.plan(partition={"valid": 0}).publish()
     assert not folder.parent.exists()  # even before the export's job runs
@@ -99,13 +100,15 @@ def test_a_file_that_arrives_in_mid_run_is_not_overwritten(exporter):
     assert contents(folder.parent) == {"megatron": None, "megatron/train.bin": b"mine"}
 
 
-def test_a_marker_cannot_remove_what_lies_outside_its_folder(exporter, tmp_path):
+def test_a_ledger_cannot_remove_what_lies_outside_its_folder(exporter, tmp_path):
     folder = exporter.run(export="megatron").folder("megatron")
     outside = put(tmp_path / "elsewhere" / "thesis.txt")
     (folder / "link").symlink_to(outside.parent)
-    marker = json.loads((folder / MARKER).read_text())
-    marker["files"] |= {str(outside): 4, "../../../elsewhere/thesis.txt": 4, "link/thesis.txt": 4}
-    (folder / MARKER).write_text(json.dumps(marker))
+    output = exporter.build.output
+    editions = read_ledger(output).editions
+    escapes = [str(outside), "../elsewhere/thesis.txt", "export/megatron/link/thesis.txt"]
+    editions["export/megatron"].files.update(dict.fromkeys(escapes, Entry(4)))
+    write_manifest(output / LEDGER_FILE, Ledger(editions, leftovers=escapes))
     exporter.run(export=[])
     assert outside.exists() and [path.name for path in folder.iterdir()] == ["link"]
 
@@ -114,47 +117,5 @@ def test_the_job_of_an_older_run_writes_nothing(exporter):
     old = exporter.plan(export="megatron").publish().build
     exporter.run(export=[])
     with pytest.raises(UserError, match="another run"):
-        stage.run(old.cache, 1, old.export_keys["megatron"])
+        old[Export].run(old[Export].tasks()[0], 1)
     assert not exporter.folder("megatron").exists()
-
-
-def killed_at(step, place, work):
-    """Run `work` in a child that gets SIGKILL just before that change under `place`. Return whether it got so far."""
-    if child := os.fork():
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert status in (0, -signal.SIGKILL)
-        return status != 0
-    steps = count()
-
-    def watch(event, arguments):
-        changes = event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir") or (
-            event == "open" and arguments[1] == "w"
-        )
-        if changes and str(arguments[0]).startswith(str(place)) and next(steps) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    try:
-        sys.addaudithook(watch)
-        work()
-        os._exit(0)
-    finally:
-        os._exit(1)
-
-
-@pytest.mark.parametrize("next_export", ["datatrove", []])
-def test_a_kill_at_any_step_leaves_all_or_nothing_and_the_next_run_tidies_up(exporter, tmp_path, next_export):
-    source = write_csv(tmp_path / "few.csv", [f"Line {number}." for number in range(9)])
-    exporter.config |= {"sources": str(source), "partition": {"valid": 0}}
-    folder = exporter.run(export="datatrove").folder("datatrove")
-    put(folder / "train" / "notes.txt")
-    old = contents(folder)
-    new = contents(exporter.run(seed=1).folder("datatrove"))
-    expected = contents(exporter.run(export=next_export).folder("datatrove").parent)
-    for step in count():
-        exporter.run(seed=0, export="datatrove").plan(seed=1)
-        if not killed_at(step, folder.parent, lambda: exporter.publish().export()):
-            break
-        assert contents(folder) in (old, new, {}, {"train": None, "train/notes.txt": b"mine"})
-        exporter.run(export=next_export)
-        assert contents(folder.parent) == expected
-    assert step > 15

@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.building import build_here
 from support.corpus import GPT2, write_csv
 
-from shardsmith.config.model import Config
 from shardsmith.core.errors import UserError
-from shardsmith.core.labels import DUPLICATE, LABELS, LEAK
-from shardsmith.partition import copies, stage
+from shardsmith.core.labels import DUPLICATE, LEAK
+from shardsmith.core.texts import to_strings
+from shardsmith.partition import copies
 from shardsmith.partition.shares import Thresholds
-from shardsmith.pipeline.build import Build
-from shardsmith.split import stage as split_stage
-from shardsmith.store.chunks import read_text
+from shardsmith.pipeline.stages import Partition
+from shardsmith.store.labels import read_labels
+from shardsmith.store.segments import read_texts
 
 
 @pytest.fixture
@@ -29,16 +30,13 @@ def label(tmp_path):
 
 
 def label_files(folder, sources, **options):
-    options = {"chunk_mb": 0.01, "cache": str(folder / "cache"), **options}
-    build = Build.freeze(Config(sources=sources, tokenizer=GPT2, objective="tokens", **options))
-    for key in build.split_keys:
-        split_stage.run(build.cache, 1, key)
-    stage.run(build.cache, 1, build.settings["partition"])
-    pairs = []
-    for chunk in build.chunks:
-        texts = read_text(build.cache.text(chunk["name"])).to_pylist()
-        pairs += zip(texts, (LABELS[code] for code in np.load(build.cache.labels(chunk["labels"]))), strict=True)
-    return pairs, build.partition["notes"]
+    options = {"chunk_mb": 0.01, "cache": str(folder / "cache"), "output": str(folder / "results"), **options}
+    build = build_here("partition", sources=sources, tokenizer=GPT2, objective="tokens", **options)
+    manifest, pairs = build[Partition].manifest, []
+    for labelled in (labelled for source in manifest.sources.values() for labelled in source.chunks):
+        codes, names = read_labels(build.cache, labelled)
+        pairs += zip(to_strings(read_texts(build.cache, labelled.chunk)), (names[code] for code in codes), strict=True)
+    return pairs, manifest.notes
 
 
 def numbered(count):

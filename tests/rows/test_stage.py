@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -5,29 +6,33 @@ from support.masking import TOY, UNK, random_documents
 
 from shardsmith.config.objective import Objective
 from shardsmith.core.fingerprints import checksum
-from shardsmith.core.labels import DUPLICATE, LEAK, TEST, TRAIN, VALID
+from shardsmith.core.labels import DUPLICATE, LABELS, LEAK, TEST, TRAIN, VALID
 from shardsmith.core.ragged import Ragged
-from shardsmith.rows import stage
-from shardsmith.store.cache import Cache
-from shardsmith.store.files import read_json
-from shardsmith.store.ids import write_ids
+from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.stages.mask import ChunkToMask, Mask, MaskSettings
+from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
+from shardsmith.store.chunks import Chunk
+from shardsmith.store.ids import IdFacts, write_ids
+from shardsmith.store.labels import LabelledChunk, write_labels
+from shardsmith.store.plans import Plan
 from shardsmith.store.shards import read_shard
 
 
 def run(folder, documents, labels, seed=0, **objective):
-    """The job's manifest, and its shards by partition."""
-    cache = Cache(folder)
-    TOY.save(cache.tokenizer("toy"))
-    write_ids(cache.ids("ids", "chunk"), Ragged.from_lists(documents, TOY.id_type), {"tokenizers": len(documents)})
-    cache.labels("labels").parent.mkdir()
-    np.save(cache.labels("labels"), np.array(labels, np.uint8))
-    key = cache.freeze(
-        "mask", tokenize="ids", tokenizer="toy", objective=Objective(**objective).model_dump(), seed=seed
-    )
-    stage.run(cache, 1, key, "chunk", "labels")
-    manifest = read_json(cache.mask_manifest(key, "chunk", "labels"))
-    assert sorted(manifest["files"]) == sorted(cache.relative(*folder.rglob("*.arrow")))
-    return manifest, {name: cache.shard(key, "chunk", "labels", name) for name in manifest["shards"]}
+    """The task's manifest, and its shards by partition."""
+    build = Build(Plan(msgspec.Raw(), str(folder), "results", dict.fromkeys(["tokenizer", "mask"])))
+    cache, stage = build.cache, build[Mask]
+    TOY.save(folder / "toy")
+    build[PrepareTokenizer].folder = folder / "toy"
+    stage.settings = MaskSettings(msgspec.Raw(Objective(**objective).model_dump_json()), seed)
+    write_ids(cache.path("ids"), Ragged.from_lists(documents, TOY.id_type), IdFacts({"tokenizers": len(documents)}))
+    table = write_labels(cache, "labels", np.array(labels, np.uint8), LABELS)
+    task = ChunkToMask("masked", 0, LabelledChunk(Chunk("chunk", len(documents), 0, []), table), "ids")
+    stage.run(task, 1)
+    manifest = msgspec.to_builtins(stage.manifest(task))
+    shards = {name: cache.path(shard["file"]) for name, shard in manifest["shards"].items()}
+    assert set(shards.values()) == set(folder.rglob("*.arrow"))
+    return manifest, shards
 
 
 def test_every_document_and_token_is_counted_once(tmp_path):
@@ -53,6 +58,7 @@ def test_every_document_and_token_is_counted_once(tmp_path):
         "document_lengths": {"2": 1, "10": 1},
         "span_lengths": {},
         "engines": {"tokenizers": 8},
+        "spelling_special": 0,
     }
 
 

@@ -3,12 +3,12 @@
 import datasets
 import pyarrow as pa
 import pytest
+from shardsmith.split.tasks import plan_splits
 from support.corpus import documents
 from support.splitting import file_bytes, split, table_bytes
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
-from shardsmith.split.tasks import plan_splits
 
 formats = pytest.mark.parametrize("format", ["parquet", "arrow", "feather"])
 

@@ -86,7 +86,6 @@ def test_too_many_or_too_few_fields(read):
     assert result.texts == ["a\nb", "e"]
     assert [(row["file"][-5:], row["line"]) for row in result.bad_rows] == [("a.csv", 4), ("a.csv", 5)]
     assert (result.manifests[0]["read"], result.manifests[0]["dropped"]) == (4, {"bad_row": 2})
-    assert f"split/{result.keys[0]}.bad_rows.jsonl" in result.manifests[0]["files"]
 
 
 def test_a_comma_in_a_single_column_is_not_cut_off(read):

@@ -1,43 +1,37 @@
 """Memory stays bounded where one record, or one file's text, is very large."""
 
-import subprocess
-import sys
-
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.splitting import Split, file_bytes
+from support.project import runs_in
+from support.splitting import file_bytes
 
-from shardsmith.config.source import Source
-from shardsmith.split.readers import input_files, read_records
-from shardsmith.split.tasks import memory_mb, plan_splits
-from shardsmith.store.cache import Cache
-
-# A child inherits its parent's peak memory, so the job is the child of a small process.
-PEAK_KB = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", "shardsmith.pipeline.job", *sys.argv[1:]], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+from shardsmith.core.texts import to_strings
+from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.stages import Split
+from shardsmith.split.readers import read_file
+from shardsmith.split.readers.settings import Reading
+from shardsmith.store.runs import RunFolder
+from shardsmith.store.segments import read_texts
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss differs")
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
-def test_a_record_of_50_mb(tmp_path, format):
+def test_a_record_of_50_mb(project, local_bert, format):
     texts = ["before", ('She said "no", é.\n' + "a" * 81) * 500_000, "after"]
-    (tmp_path / f"a.{format}").write_bytes(file_bytes(texts, format))
-    [task] = plan_splits(Source(path=str(tmp_path)), 10**6, None, [])
-    cache = Cache(tmp_path / "cache")
-    key = cache.freeze("split", **task)
-    peak = subprocess.check_output([sys.executable, "-c", PEAK_KB, tmp_path / "log", cache.root, "2", "split", key])
-    assert Split(cache, [key]).texts == texts
-    assert int(peak) / 1000 < memory_mb(task) < 1000
+    (project.folder / f"a.{format}").write_bytes(file_bytes(texts, format))
+    project.configure(sources=f"a.{format}", tokenizer=local_bert, objective="tokens", chunk_mb=16).run(
+        "--until", "split"
+    )
+    [run] = (RunFolder(str(folder)) for folder in runs_in(project.folder))
+    peaks = [int(log.read_text().split()[-2]) for log in project.cache.logs.glob("*/split-*.log")]
+    assert max(peaks) < run.schedule().stages["split"].memory_mb < 1000
+    build = Build(msgspec.structs.replace(run.plan(), cache=str(project.cache.root)))
+    assert [text for _, chunk in build[Split].chunks() for text in to_strings(read_texts(build.cache, chunk))] == texts
 
 
 def batch_bytes(path):
-    [task] = plan_splits(Source(path=str(path)), 10**6, None, [])
-    [file] = input_files(task, skip=None)
-    return [texts.nbytes for [texts] in read_records(file)]
+    return [records.texts[0].nbytes for records in read_file(str(path), Reading(), skip=None)]
 
 
 def test_over_2_gib_of_text_in_one_row_group_comes_in_small_batches(tmp_path):

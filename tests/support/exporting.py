@@ -2,18 +2,8 @@
 
 import pyarrow as pa
 
-from shardsmith.config.model import Config
-from shardsmith.encode import stage as tokenize
-from shardsmith.export import stage as export
-from shardsmith.meta import stage as meta
-from shardsmith.partition import stage as partition
-from shardsmith.pipeline.build import Build
-from shardsmith.pipeline.checks import check_before_jobs, check_tokenizer
-from shardsmith.pipeline.repair import repair
-from shardsmith.rows import stage as mask
-from shardsmith.split import stage as split
 from shardsmith.store.meta import read_meta
-from shardsmith.tokenizer import stage as tokenizer
+from support.building import plan, run_stages
 
 
 class Exporter:
@@ -23,36 +13,19 @@ class Exporter:
     def plan(self, **changes):
         """Replace these top-level keys, and do what a run does before its first job."""
         self.config.update(changes)
-        config = Config.model_validate(self.config)
-        self.build = Build.freeze(config)
-        repair(self.build)
-        check_before_jobs(self.build, config)
+        self.build = plan(**self.config)
         return self
 
     def publish(self):
-        build, cache = self.build, self.build.cache
-        for key in build.split_keys:
-            self._job(split, cache.manifest("split", key), key)
-        self._job(partition, build.manifest("partition"), build.settings["partition"])
-        self._job(tokenizer, build.manifest("tokenizer"), build.settings["tokenizer"])
-        check_tokenizer(build)
-        for chunk, manifest in zip(build.chunks, build.mask_manifests(), strict=True):
-            self._job(tokenize, cache.ids(build.tokenize_key(), chunk["name"]), build.tokenize_key(), chunk["name"])
-            self._job(mask, manifest, build.mask_key(), chunk["name"], chunk["labels"])
-        self._job(meta, build.receipt, build.key)
+        self.build, _ = run_stages(self.build, until="meta")
         return self
 
     def export(self):
-        for key in self.build.export_keys.values():
-            self._job(export, self.build.cache.manifest("export", key), key)
+        self.build, _ = run_stages(self.build)
         return self
 
     def run(self, **changes):
-        return self.plan(**changes).publish().export()
-
-    def _job(self, stage, output, *arguments):
-        if not output.exists():
-            stage.run(self.build.cache, 1, *arguments)
+        return self.plan(**changes).export()
 
     @property
     def meta(self):

@@ -2,17 +2,19 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import pyarrow as pa
 import yaml
 
 from shardsmith.commands.init import init
+from shardsmith.store.cache import Cache
+from shardsmith.store.runs import RUNS, Progress
 
 ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
@@ -21,13 +23,18 @@ ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}
 class Run:
     status: int
     output: str
+    jobs: Counter  # the tasks that its jobs committed, by stage
 
-    @property
-    def jobs(self):
-        """How many jobs of each rule Snakemake announced."""
-        jobs = Counter(re.findall(r"^\s*(?:local)?(?:rule|checkpoint) (\w+):$", self.output, re.MULTILINE))
-        del jobs["all"]
-        return jobs
+
+def runs_in(folder):
+    return set((folder / RUNS).glob("*"))
+
+
+def tasks_done(folder, earlier_runs):
+    """What the jobs of the one run that is not among `earlier_runs` reported."""
+    files = [file for run in runs_in(folder) - earlier_runs for file in run.glob("progress/*")]
+    news = [item for file in files for item in msgspec.json.Decoder(Progress).decode_lines(file.read_bytes())]
+    return Counter(stage for stage, _ in {(item.stage, item.place) for item in news if item.is_done})
 
 
 class Project:
@@ -43,10 +50,11 @@ class Project:
         return self
 
     def command(self, *words):
+        earlier = runs_in(self.folder)
         done = subprocess.run(
             words, cwd=self.folder, env=ENVIRONMENT, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
-        return Run(done.returncode, done.stdout)
+        return Run(done.returncode, done.stdout, tasks_done(self.folder, earlier))
 
     def run(self, *flags, cores=2):
         run = self.command("snakemake", *flags, "--cores", str(cores))
@@ -67,6 +75,14 @@ class Project:
     @property
     def meta(self):
         return json.loads((self.output / "dataset_meta.json").read_text())
+
+    @property
+    def cache(self):
+        return Cache(self.folder / self.config.get("cache", ".shardsmith"))
+
+    @property
+    def last_run(self):
+        return json.loads(self.cache.last_run.read_text())
 
     def shard_bytes(self):
         return [(path, (self.output / path).read_bytes()) for path in self.meta["shards"]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from support.project import ENVIRONMENT, Run
+from support.project import ENVIRONMENT, Run, runs_in, tasks_done
 
 PATIENCE = 300  # seconds
 
@@ -73,7 +73,7 @@ class Started:
     """A run of Snakemake in the background."""
 
     def __init__(self, project, words, environment):
-        self.folder = project.folder
+        self.folder, self.earlier_runs = project.folder, runs_in(project.folder)
         self.log = project.folder.parent / f"run-{os.urandom(4).hex()}.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
@@ -81,7 +81,7 @@ class Started:
             )
 
     def wait(self):
-        return Run(self.process.wait(PATIENCE), self.log.read_text())
+        return Run(self.process.wait(PATIENCE), self.log.read_text(), tasks_done(self.folder, self.earlier_runs))
 
     def wait_to_print(self, pattern):
         return wait_for(lambda: re.search(pattern, self.log.read_text()))
@@ -97,7 +97,7 @@ class Started:
                         words = process.cmdline()
                         if (
                             words[2:3] == ["shardsmith.pipeline.job"]
-                            and words[6] == stage
+                            and words[4] == stage
                             and process.cwd() == str(self.folder)
                         ):
                             process.suspend()

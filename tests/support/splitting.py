@@ -8,15 +8,17 @@ import json
 import lzma
 from dataclasses import dataclass
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shardsmith.config.source import Source
-from shardsmith.split import stage
-from shardsmith.split.tasks import plan_splits
-from shardsmith.store.cache import Cache
-from shardsmith.store.chunks import read_text
-from shardsmith.store.files import read_json
+from shardsmith.core.texts import to_strings
+from shardsmith.split.stage import StoredStream
+from shardsmith.split.streams import plan_streams
+from shardsmith.store.cache import Cache, key_of
+from shardsmith.store.chunks import read_bad_rows
+from shardsmith.store.segments import read_origins, read_texts
 
 COMPRESSORS = {
     "": bytes,
@@ -30,37 +32,52 @@ COMPRESSORS = {
 @dataclass
 class Split:
     cache: Cache
-    keys: list[str]
+    streams: list[StoredStream]
+
+    @property
+    def keys(self):
+        return [stored.folder for stored in self.streams]
 
     @property
     def manifests(self):
-        return [read_json(self.cache.manifest("split", key)) for key in self.keys]
+        return [msgspec.structs.asdict(stored.manifest()) for stored in self.streams]
 
     @property
     def chunks(self):
-        return [chunk for manifest in self.manifests for chunk in manifest["chunks"]]
+        return [chunk for stored in self.streams for chunk in stored.manifest().chunks]
 
     @property
     def names(self):
-        return [chunk["name"] for chunk in self.chunks]
+        return [chunk.name for chunk in self.chunks]
 
     @property
     def texts(self):
-        return [text for name in self.names for text in read_text(self.cache.text(name)).to_pylist()]
+        return [text for chunk in self.chunks for text in to_strings(read_texts(self.cache, chunk))]
+
+    @property
+    def origins(self):
+        """The file and line of each document."""
+        found = (read_origins(self.cache, chunk) for chunk in self.chunks)
+        return [
+            (files[number], line)
+            for files, numbers, lines in found
+            for number, line in zip(numbers, lines.tolist(), strict=True)
+        ]
 
     @property
     def bad_rows(self):
-        paths = [path for path in map(self.cache.bad_rows, self.keys) if path.exists()]
-        return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+        rows = (row for stored in self.streams for row in read_bad_rows(self.cache, stored.manifest()))
+        return list(map(msgspec.structs.asdict, rows))
 
 
 def split(path, cache, chunk_bytes=10**6, group_by=None, threads=1, **settings):
     cache = Cache(cache)
-    tasks = plan_splits(Source(path=str(path), **settings), chunk_bytes, group_by, [cache.root])
-    keys = [cache.freeze("split", **task) for task in tasks]
-    for key in keys:
-        stage.run(cache, threads, key)
-    return Split(cache, keys)
+    streams = plan_streams(Source(path=str(path), **settings), chunk_bytes, group_by, [cache.root])
+    stored = [StoredStream(cache, stream, f"split/{key_of(stream)}") for stream in streams]
+    for one in stored:
+        for part in range(one.stream.parts):
+            one.run(part, threads)
+    return Split(cache, stored)
 
 
 def csv_bytes(rows, **dialect):

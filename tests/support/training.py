@@ -1,15 +1,9 @@
 """Run the stages up to a trained tokenizer and its evaluation, in this process."""
 
-from shardsmith.config.partition import Partition
-from shardsmith.config.source import Source
-from shardsmith.config.training import Evaluation, Training
-from shardsmith.evaluate import stage as evaluate
-from shardsmith.partition import stage as partition
-from shardsmith.split import stage as split
-from shardsmith.split.tasks import plan_splits
-from shardsmith.store.cache import Cache
-from shardsmith.store.files import read_json
-from shardsmith.tokenizer import stage as tokenizer
+from shardsmith.config.model import Config
+from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.stages import Evaluate, PrepareTokenizer
+from support.building import run_stages
 from support.corpus import write_csv
 
 
@@ -17,44 +11,39 @@ class Corpus:
     """`sources` gives the texts of each source, and `assigned` the partition of those that go whole to one."""
 
     def __init__(self, folder, sources, assigned=None, chunk_bytes=10**6, **partition_keys):
-        self.cache = Cache(folder / "cache")
         self.names = list(sources)
-        entries = []
-        for name, texts in sources.items():
-            source = Source(path=str(write_csv(folder / f"{name}.csv", texts)))
-            splits = [self._run(split, "split", **task) for task in plan_splits(source, chunk_bytes, None, [])]
-            entries.append({"name": name, "partition": (assigned or {}).get(name), "splits": splits})
-        keys = Partition(**partition_keys).model_dump()
-        self.partition = self._run(partition, "partition", partition=keys, dedup=False, requested=[], sources=entries)
-
-    def settings(self, weights=None, **train):
-        return {
-            "train": Training(**{"preset": "gpt", "vocab_size": 1000, **train}).model_dump(mode="json"),
-            "partition": self.partition,
-            "weights": dict.fromkeys(self.names) | (weights or {}),
+        self.sources = [
+            {
+                "name": name,
+                "path": str(write_csv(folder / f"{name}.csv", texts)),
+                "partition": (assigned or {}).get(name),
+            }
+            for name, texts in sources.items()
+        ]
+        self.config = {
+            "partition": partition_keys,
+            "chunk_mb": chunk_bytes / 1e6,
+            "objective": "tokens",
+            "cache": str(folder / "cache"),
+            "output": str(folder / "results"),
         }
 
+    def build(self, until, tokenizer=None, weights=None, evaluation=None, **train):
+        """With no `tokenizer`, one is trained with the keys `train`."""
+        sources = [source | {"weight": (weights or {}).get(source["name"])} for source in self.sources]
+        tokenizer = tokenizer or {"train": {"preset": "gpt", "vocab_size": 1000, **train}}
+        config = Config(sources=sources, tokenizer=tokenizer, evaluation=evaluation, **self.config)
+        return run_stages(Build.freeze(config), until, threads=2)[0]
+
+    def sample(self, **train):
+        return self.build("partition", **train)[PrepareTokenizer].sample()
+
     def train(self, **train):
-        """The key of the trained tokenizer."""
-        return self._run(tokenizer, "tokenizer", **self.settings(**train))
+        """The stage, whose `folder` and `manifest` are those of the trained tokenizer."""
+        return self.build("tokenizer", **train)[PrepareTokenizer]
 
-    def fetch(self, name):
-        return self._run(tokenizer, "tokenizer", name=name)
-
-    def manifest(self, key):
-        return read_json(self.cache.manifest("tokenizer", key))
-
-    def folder(self, key):
-        return self.cache.tokenizer(self.manifest(key)["hash"])
-
-    def evaluate(self, key, baselines=None, **keys):
+    def evaluate(self, baselines=(), documents=1000, **train):
         """The results, and the text of the examples file."""
-        settings = {"partition": self.partition, "tokenizer": key, "baselines": baselines or {}}
-        key = self._run(evaluate, "evaluate", evaluation=Evaluation(**keys).model_dump(mode="json"), **settings)
-        manifest = read_json(self.cache.manifest("evaluate", key))
-        return manifest["results"], (self.cache.root / manifest["files"][0]).read_text(encoding="utf-8")
-
-    def _run(self, stage, stage_name, /, **settings):
-        key = self.cache.freeze(stage_name, **settings)
-        stage.run(self.cache, 2, key)
-        return key
+        evaluation = {"baselines": list(baselines), "documents": documents}
+        manifest = self.build("evaluate", evaluation=evaluation, **train)[Evaluate].manifest
+        return manifest.comparison, manifest.examples

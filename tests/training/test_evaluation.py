@@ -6,7 +6,6 @@ from support.training import Corpus
 from transformers import AutoTokenizer
 
 from shardsmith.report.comparison import comparison_table
-from shardsmith.tokenizer.training.sample import draw_sample
 
 
 def notes_in(text):
@@ -26,8 +25,8 @@ def notes_in(text):
 )
 def test_every_source_is_evaluated_on_texts_that_training_never_saw(tmp_path, partition, train):
     corpus = Corpus(tmp_path, {"a": documents(300), "b": documents(100) + documents(100, 1)}, **partition)
-    results, examples = corpus.evaluate(corpus.train(**train))
-    sample = draw_sample(corpus.cache, corpus.settings(**train))
+    results, examples = corpus.evaluate(**train)
+    sample = corpus.sample(**train)
     seen = notes_in(
         "".join(text for part in sample.values() for texts, _ in part.texts() for text in texts.to_pylist())
     )
@@ -39,15 +38,15 @@ def test_every_source_is_evaluated_on_texts_that_training_never_saw(tmp_path, pa
 
 def test_held_out_documents_come_first(tmp_path):
     corpus = Corpus(tmp_path, {"a": documents(400)}, valid=0.2)
-    held_out = notes_in(corpus.evaluate(corpus.train())[1])
-    results, examples = corpus.evaluate(corpus.train(max_mb=0.01), documents=30)
+    held_out = notes_in(corpus.evaluate()[1])
+    results, examples = corpus.evaluate(max_mb=0.01, documents=30)
     assert results["documents"] == 30
     assert notes_in(examples) < held_out
 
 
 def test_nothing_unseen_is_said_plainly(tmp_path):
     corpus = Corpus(tmp_path, {"few": documents(3)}, valid=0)
-    results, examples = corpus.evaluate(corpus.train())
+    results, examples = corpus.evaluate()
     assert (results["documents"], results["tokenizers"], examples) == (0, {}, "")
     assert comparison_table(results).startswith("few is not evaluated")
 
@@ -55,7 +54,7 @@ def test_nothing_unseen_is_said_plainly(tmp_path):
 def test_existing_tokenizers_are_compared_without_training(tmp_path):
     sources = {"plain": ["the cat sat", "Unbelievably\nlong  words"], "odd": ["a ☃ melts \x1b[2J", "\x01"]}
     corpus = Corpus(tmp_path, sources, valid=0)
-    results, examples = corpus.evaluate(corpus.fetch(BERT), {GPT2: corpus.fetch(GPT2)})
+    results, examples = corpus.evaluate(tokenizer=BERT, baselines=[GPT2])
     assert results["documents"] == 4
     for name in (BERT, GPT2):
         tokenizer, scores = AutoTokenizer.from_pretrained(name), results["tokenizers"][name]

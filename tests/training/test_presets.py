@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,7 +15,6 @@ from transformers import AutoTokenizer
 from shardsmith.core.errors import UserError
 from shardsmith.encode.encoder import Encoder
 from shardsmith.tokenizer.training.presets import PRESETS
-from shardsmith.tokenizer.training.sample import draw_sample
 
 FOREIGN = [
     "Preis: 5 €\r\n\n\tgroß ",
@@ -33,22 +33,22 @@ def corpus(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def keys(corpus):
+def trained(corpus):
     return {preset: corpus.train(preset=preset, vocab_size=2000, special_tokens=["<url>"]) for preset in PRESETS}
 
 
 @pytest.fixture(scope="module")
-def loaded(corpus, keys):
-    return {preset: AutoTokenizer.from_pretrained(corpus.folder(key)) for preset, key in keys.items()}
+def loaded(corpus, trained):
+    return {preset: AutoTokenizer.from_pretrained(stage.folder) for preset, stage in trained.items()}
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_the_saved_tokenizer_loads_as_it_was_trained(corpus, keys, loaded, preset):
+def test_the_saved_tokenizer_loads_as_it_was_trained(corpus, trained, loaded, preset):
     tokenizer = loaded[preset]
     assert sorted(tokenizer.get_vocab().values()) == list(range(2000))
     assert "<url>" in tokenizer.all_special_tokens
     texts = [*FOREIGN, *paragraphs()[400:450]]
-    ids = Encoder(corpus.folder(keys[preset])).encode(texts).tolist()
+    ids = Encoder(trained[preset].folder).encode(texts).tolist()
     assert ids == tokenizer(texts, add_special_tokens=False)["input_ids"]
     assert tokenizer.tokenize("the government")[-1].lstrip("Ġ▁") == "government"
 
@@ -85,54 +85,54 @@ def test_roberta_keeps_what_its_sample_lacked(loaded):
 @pytest.mark.parametrize("preset", ["roberta", "bert", "t5"])
 @pytest.mark.parametrize("cased", [False, True])
 def test_case(corpus, preset, cased):
-    encoder = Encoder(corpus.folder(corpus.train(preset=preset, cased=cased, max_mb=0.03)), "tokenizers")
+    encoder = Encoder(corpus.train(preset=preset, cased=cased, max_mb=0.03).folder, "tokenizers")
     upper, lower = encoder.encode(["The People", "the people"]).tolist()
     assert (upper != lower) == cased
 
 
 @pytest.mark.parametrize("preset", ["roberta", "gpt"])
-def test_merges_equal_those_of_plain_training(corpus, keys, preset):
-    portion = draw_sample(corpus.cache, corpus.settings())["speeches"]
+def test_merges_equal_those_of_plain_training(corpus, trained, preset):
+    portion = corpus.sample()["speeches"]
     plain = PRESETS[preset].pipeline(preset == "gpt")
     trainer = trainers.BpeTrainer(vocab_size=2000, initial_alphabet=pre_tokenizers.ByteLevel.alphabet())
     plain.train_from_iterator((text for texts, _ in portion.texts() for text in texts.to_pylist()), trainer)
-    merges = json.loads((corpus.folder(keys[preset]) / "tokenizer.json").read_text())["model"]["merges"]
+    merges = json.loads((trained[preset].folder / "tokenizer.json").read_text())["model"]["merges"]
     assert len(merges) > 1700
     assert [merge.split() for merge in merges] == json.loads(plain.to_str())["model"]["merges"][: len(merges)]
 
 
 RETRAIN = """
-import sys, pathlib
-from shardsmith.store.cache import Cache
-from shardsmith.tokenizer.stage import run
-for key in sys.argv[3:]:
-    run(Cache(pathlib.Path(sys.argv[1])), int(sys.argv[2]), key)
+import pathlib, sys, msgspec
+from shardsmith.pipeline.build import Build
+from shardsmith.store.plans import Plan
+for plan in msgspec.json.decode(sys.stdin.buffer.read(), type=list[Plan]):
+    stage = Build(plan).stages["tokenizer"]
+    stage.run(stage.tasks()[0], int(sys.argv[1]))
+    print(stage.manifest.hash)
 """
 
 
 @pytest.mark.parametrize("threads", ["1", "5"])
-def test_another_process_with_other_threads_trains_the_same_tokenizers(corpus, keys, threads):
-    before = [corpus.manifest(key) for key in keys.values()]
-    for key in keys.values():
-        corpus.cache.manifest("tokenizer", key).unlink()
+def test_another_process_with_other_threads_trains_the_same_tokenizers(trained, threads):
+    before = [stage.manifest.hash for stage in trained.values()]
     environment = {**os.environ, "RAYON_NUM_THREADS": threads, "TOKENIZERS_PARALLELISM": "true"}
-    command = [sys.executable, "-c", RETRAIN, corpus.cache.root, threads, *keys.values()]
-    subprocess.run(command, env=environment, check=True)
-    assert [corpus.manifest(key) for key in keys.values()] == before
+    plans = msgspec.json.encode([stage.build.plan for stage in trained.values()])
+    printed = subprocess.check_output([sys.executable, "-c", RETRAIN, threads], input=plans, env=environment)
+    assert printed.decode().split() == before
 
 
-def test_the_order_of_records_and_the_size_of_chunks_do_not_matter(corpus, keys, tmp_path):
+def test_the_order_of_records_and_the_size_of_chunks_do_not_matter(corpus, trained, tmp_path):
     other = Corpus(tmp_path, {"speeches": paragraphs()[:400][::-1]}, chunk_bytes=20_000)
-    for preset, key in keys.items():
+    for preset, stage in trained.items():
         retrained = other.train(preset=preset, vocab_size=2000, special_tokens=["<url>"])
-        assert other.manifest(retrained)["hash"] == corpus.manifest(key)["hash"]
+        assert retrained.manifest.hash == stage.manifest.hash
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_tiny_corpus_gives_a_smaller_vocabulary_and_says_so(tmp_path, preset):
     corpus = Corpus(tmp_path, {"tiny": ["a"]}, valid=0)
-    key = corpus.train(preset=preset)
-    training, tokenizer = corpus.manifest(key)["training"], AutoTokenizer.from_pretrained(corpus.folder(key))
+    stage = corpus.train(preset=preset)
+    training, tokenizer = stage.manifest.training, AutoTokenizer.from_pretrained(stage.folder)
     assert training["vocab_size"] == len(tokenizer) < 1000
     assert "too small" in training["notes"][0]
     assert tokenizer.unk_token_id not in tokenizer("quiz $42")["input_ids"]
@@ -141,7 +141,7 @@ def test_a_tiny_corpus_gives_a_smaller_vocabulary_and_says_so(tmp_path, preset):
 @pytest.mark.parametrize("preset", ["bert", "t5"])
 def test_more_characters_than_entries(tmp_path, preset):
     corpus = Corpus(tmp_path, {"han": [f"常常 {chr(0x4E00 + number)} word" for number in range(2000)]})
-    tokenizer = AutoTokenizer.from_pretrained(corpus.folder(corpus.train(preset=preset, vocab_size=500)))
+    tokenizer = AutoTokenizer.from_pretrained(corpus.train(preset=preset, vocab_size=500).folder)
     assert len(tokenizer) <= 500
     assert tokenizer.unk_token_id not in tokenizer("常 word")["input_ids"]
 

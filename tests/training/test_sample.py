@@ -9,10 +9,11 @@ from support.training import Corpus
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.labels import TRAIN
-from shardsmith.store.chunks import read_text
-from shardsmith.store.files import read_json
+from shardsmith.core.texts import to_strings
+from shardsmith.pipeline.stages import Partition
+from shardsmith.store.labels import read_labels
+from shardsmith.store.segments import read_texts
 from shardsmith.tokenizer.training.documents import DOCUMENT, lowest_draws
-from shardsmith.tokenizer.training.sample import draw_sample
 
 # Documents of 40 bytes and of 4,000, in sources of 120 and 240 kB.
 SOURCES = {
@@ -29,7 +30,7 @@ def corpus(tmp_path_factory):
 def sampled(corpus, **train):
     """For each source, how many times each text is in the sample."""
     found = {}
-    for name, portion in draw_sample(corpus.cache, corpus.settings(**train)).items():
+    for name, portion in corpus.sample(**train).items():
         found[name] = Counter()
         for texts, times in portion.texts():
             for text in texts.to_pylist():
@@ -64,7 +65,7 @@ def test_shares_are_of_text_and_hold_under_either_cap(corpus, mix, short_share, 
 def test_the_account_tells_shares_and_repeats(corpus):
     mix = {"weights": {"short": 9, "long": 1}}
     sample = sampled(corpus, **mix)
-    account = corpus.manifest(corpus.train(**mix))["training"]
+    account = corpus.train(**mix).manifest.training
     short, long = account["sources"]["short"], account["sources"]["long"]
     assert (short["share_asked"], long["share_asked"]) == (0.9, 0.1)
     assert (short["bytes"], long["bytes"]) == (size(sample["short"]), size(sample["long"]))
@@ -77,9 +78,10 @@ def test_the_account_tells_shares_and_repeats(corpus):
 def test_with_no_weights_a_small_corpus_gives_each_train_document_once(corpus):
     for name, counted in sampled(corpus).items():
         train = Counter()
-        for chunk in read_json(corpus.cache.manifest("partition", corpus.partition))["sources"][name]["chunks"]:
-            labels = np.load(corpus.cache.labels(chunk["labels"]))
-            train.update(read_text(corpus.cache.text(chunk["name"])).filter(labels == TRAIN).to_pylist())
+        build = corpus.build("partition")
+        for labelled in build[Partition].manifest.sources[name].chunks:
+            kept = np.flatnonzero(read_labels(build.cache, labelled).codes == TRAIN)
+            train.update(to_strings(read_texts(build.cache, labelled.chunk).take(kept)))
         assert counted == train
         assert len(train) < len(SOURCES[name])
 
@@ -91,7 +93,7 @@ def test_the_sample_follows_the_seed_and_not_the_chunks_or_the_order(corpus, tmp
 
 def test_a_held_out_source_has_no_part_in_the_mix(tmp_path):
     corpus = Corpus(tmp_path, {"a": documents(50), "b": documents(50, 1)}, {"b": "valid"})
-    assert list(sampled(corpus, alpha=0.2, weights={"b": 5})) == ["a"]
+    assert list(sampled(corpus, weights={"a": 1, "b": 5})) == ["a"]
 
 
 def test_no_train_documents_is_an_error(tmp_path):

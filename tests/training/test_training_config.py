@@ -40,8 +40,8 @@ def test_mistakes(keys, message):
 def test_a_template_file_keeps_its_shape_and_takes_the_tokenizers_ids(corpus, tmp_path):
     template = {"model_type": "roberta", "hidden_size": 48, "vocab_size": 50265, "pad_token_id": 1, "mask_token_id": 9}
     (tmp_path / "config.json").write_text(json.dumps(template))
-    assert corpus.settings(model_template=str(tmp_path))["train"]["model_template"] == template
-    folder = corpus.folder(corpus.train(preset="roberta", model_template=str(tmp_path), max_length=600))
+    assert corpus.build("split", model_template=str(tmp_path)).config.tokenizer.train.model_template == template
+    folder = corpus.train(preset="roberta", model_template=str(tmp_path), max_length=600).folder
     saved = json.loads((folder / "model" / "config.json").read_text())
     assert (saved["hidden_size"], saved["vocab_size"], saved["max_position_embeddings"]) == (48, 1000, 602)
     assert [saved[f"{role}_token_id"] for role in ("pad", "bos", "eos", "mask")] == [0, 1, 2, 4]
@@ -49,7 +49,7 @@ def test_a_template_file_keeps_its_shape_and_takes_the_tokenizers_ids(corpus, tm
 
 
 def test_a_template_may_be_a_model_type(corpus):
-    saved = json.loads((corpus.folder(corpus.train(model_template="llama")) / "model" / "config.json").read_text())
+    saved = json.loads((corpus.train(model_template="llama").folder / "model" / "config.json").read_text())
     assert [saved[key] for key in ("model_type", "vocab_size", "eos_token_id", "pad_token_id")] == ["llama", 1000, 0, 1]
 
 

@@ -1,45 +1,50 @@
+import os
 import sys
 
-from shardsmith.pipeline.run import Run
-from shardsmith.pipeline.sizing import Sizing, on_attempt
+from shardsmith.store.runs import RunFolder, StageJobs
 
-this_run = Run(workflow.configfiles, workflow.config_settings.config, workflow.is_main_process)
-build = this_run.build
-cache = build.cache
-on_cluster = workflow.nodes is not None or not workflow.is_main_process
-sizing = Sizing(build, workflow.resource_settings.cores or 1, on_cluster)
+# A cluster job parses the Snakefile again. It finds the run here, and so never reads a config that has since changed.
+RUN_VARIABLE = "SHARDSMITH_RUN"
+
+if workflow.is_main_process:
+
+    include: "planning.smk"
+
+    run_folder, schedule = this_run.folder, this_run.schedule
+    os.environ[RUN_VARIABLE] = run_folder.name
+else:
+    run_folder = RunFolder(os.environ[RUN_VARIABLE])
+    schedule = run_folder.schedule()
 
 # Ask glibc for huge pages, and to keep the memory of freed arrays: page faults are otherwise a tenth of a job.
 MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=0x4000000:glibc.malloc.mmap_threshold=0x2000000"
 # With no safe path, a user's tokenize.py or datasets.py in this folder would be imported in place of the real one.
-JOB = "GLIBC_TUNABLES={MALLOC} PYTHONSAFEPATH=1 {sys.executable:q} -m shardsmith.pipeline.job {log:q} {cache.root:q} {threads}"
+PYTHON = "GLIBC_TUNABLES={MALLOC} PYTHONSAFEPATH=1 {sys.executable:q}"
+ONLY_JOB = PYTHON + " -m shardsmith.pipeline.job {run_folder.name} {rule} 0 {threads}"
+NUMBERED_JOB = PYTHON + " -m shardsmith.pipeline.job {run_folder.name} {rule} {wildcards.job} {threads}"
 
 
-wildcard_constraints:
-    key="[0-9a-f]+",
-    chunk="[0-9a-f]+",
-    labels="[0-9a-f]+",
+def jobs_of(stage):
+    return schedule.stages.get(stage, StageJobs())
 
 
-def manifest(stage, key="{key}"):
-    return str(cache.manifest(stage, key))
+def receipts(*stages):
+    """Those of all the jobs that these stages get in this run: none, if nothing in them is stale."""
+    return [str(run_folder.receipt(stage, job)) for stage in stages for job in range(jobs_of(stage).count)]
 
 
-def log_file(stage, name="{key}"):
-    return str(cache.logs / stage / f"{name}.log")
+def needed_by(stage):
+    return receipts(*jobs_of(stage).needs)
 
 
-def needs(stage, wildcards):
-    return sizing.of(stage, wildcards.get("key"), wildcards.get("chunk"))
-
-
-def threads_for(stage):
-    return lambda wildcards: needs(stage, wildcards).threads
+def receipt(stage, job="{job}"):
+    return str(run_folder.receipt(stage, job))
 
 
 def memory_for(stage):
-    return lambda wildcards, attempt: on_attempt(needs(stage, wildcards).memory_mb, attempt)
+    """Each retry asks for twice as much."""
+    return lambda wildcards, attempt: jobs_of(stage).memory_mb * 2 ** (attempt - 1)
 
 
 def minutes_for(stage):
-    return lambda wildcards, attempt: on_attempt(needs(stage, wildcards).minutes, attempt)
+    return lambda wildcards, attempt: min(jobs_of(stage).minutes * 2 ** (attempt - 1), schedule.most_minutes)

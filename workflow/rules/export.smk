@@ -1,13 +1,12 @@
 rule export:
-    """Write the data set in another trainer's layout."""
+    """Write the data set in other trainers' layouts."""
     input:
-        rules.meta.output,
+        needed_by("export"),
     output:
-        manifest("export"),
-    log:
-        log_file("export"),
+        receipt("export"),
+    threads: jobs_of("export").threads
     resources:
         mem_mb=memory_for("export"),
         runtime=minutes_for("export"),
     shell:
-        JOB + " export {wildcards.key}"
+        NUMBERED_JOB

@@ -1,15 +1,12 @@
 rule mask:
-    """Filter, shuffle, slice or pack, and mask a chunk's ids, and write its shards."""
+    """Filter, shuffle, slice or pack, and mask the ids of chunks, and write their shards."""
     input:
-        lambda wildcards: str(cache.ids(cache.settings(wildcards.key)["tokenize"], wildcards.chunk)),
+        needed_by("mask"),
     output:
-        str(cache.mask_manifest("{key}", "{chunk}", "{labels}")),
-    log:
-        log_file("mask", "{key}/{chunk}-{labels}"),
-    group:
-        submission_for("chunks", "chunk")
+        receipt("mask"),
+    threads: jobs_of("mask").threads
     resources:
         mem_mb=memory_for("mask"),
         runtime=minutes_for("mask"),
     shell:
-        JOB + " mask {wildcards.key} {wildcards.chunk} {wildcards.labels}"
+        NUMBERED_JOB

@@ -1,25 +1,13 @@
-def masked_chunks(wildcards):
-    checkpoints.tokenizer.get()
-    this_run.check_tokenizer()
-    checkpoints.partition.get()
-    return grouped("chunks", [chunk["name"] for chunk in build.chunks], this_run.mask_manifests())
-
-
 rule meta:
     """Publish the shards, the tokenizer, the card, the report and the meta file."""
     input:
-        rules.partition.output,
-        rules.tokenizer.output,
-        evaluation,
-        masked_chunks,
+        needed_by("meta"),
     output:
-        build.receipt,
-    log:
-        log_file("meta", build.key),
-    # Linking is light work. Copying to another file system is not.
-    localrule: build.can_link
+        receipt("meta", 0),
+    localrule: jobs_of("meta").on_login_node
+    threads: jobs_of("meta").threads
     resources:
         mem_mb=memory_for("meta"),
         runtime=minutes_for("meta"),
     shell:
-        JOB + " meta {build.key}"
+        ONLY_JOB

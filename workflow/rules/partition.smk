@@ -1,13 +1,13 @@
-checkpoint partition:
-    """Label each document train, valid, test, duplicate or leak."""
+rule partition:
+    """Label each document with its partition, or with why it is dropped."""
     input:
-        lambda wildcards: grouped("files", build.split_keys, [cache.manifest("split", key) for key in build.split_keys]),
+        needed_by("partition"),
     output:
-        build.manifest("partition"),
-    log:
-        log_file("partition", build.settings["partition"]),
+        receipt("partition", 0),
+    priority: 1
+    threads: jobs_of("partition").threads
     resources:
         mem_mb=memory_for("partition"),
         runtime=minutes_for("partition"),
     shell:
-        JOB + " partition {build.settings[partition]}"
+        ONLY_JOB

@@ -1,27 +1,27 @@
 rule split:
-    """Parse the records of a file or a batch of small files, hash each document, and write text chunks."""
+    """Read parts of the sources, hash each document, and cut the documents into chunks."""
+    input:
+        needed_by("split"),
     output:
-        manifest("split"),
-    log:
-        log_file("split"),
-    group:
-        submission_for("files", "key")
-    threads: threads_for("split")
+        receipt("split"),
+    threads: jobs_of("split").threads
     resources:
         mem_mb=memory_for("split"),
         runtime=minutes_for("split"),
     shell:
-        JOB + " split {wildcards.key}"
+        NUMBERED_JOB
 
 
-if hub_splits := [key for source in build.config.sources if source.needs_network for key in build.splits[source.name]]:
-
-    # Compute nodes may have no network.
-    use rule split as split_hub with:
-        wildcard_constraints:
-            key="|".join(hub_splits),
-        group:
-            None
-        localrule: True
-
-    ruleorder: split_hub > split
+rule split_hub:
+    """The same for data sets on the Hub, which compute nodes may have no network to reach."""
+    input:
+        needed_by("split_hub"),
+    output:
+        receipt("split_hub"),
+    localrule: jobs_of("split_hub").on_login_node
+    threads: jobs_of("split_hub").threads
+    resources:
+        mem_mb=memory_for("split_hub"),
+        runtime=minutes_for("split_hub"),
+    shell:
+        NUMBERED_JOB

@@ -1,54 +1,43 @@
-trains = build.config.tokenizer.train is not None
-evaluation = [build.manifest("evaluate")] if build.settings["evaluate"] else []
-
-
-checkpoint tokenizer:
+rule tokenizer:
     """Fetch or train the tokenizer, and save it for every later job."""
     input:
-        rules.partition.output if trains else [],
+        needed_by("tokenizer"),
     output:
-        build.manifest("tokenizer"),
-    log:
-        log_file("tokenizer", build.settings["tokenizer"]),
+        receipt("tokenizer", 0),
     priority: 1
-    # Fetching needs the network, which compute nodes may not have. Training is heavy, and needs none.
-    localrule: not trains
-    threads: threads_for("tokenizer")
+    localrule: jobs_of("tokenizer").on_login_node
+    threads: jobs_of("tokenizer").threads
     resources:
         mem_mb=memory_for("tokenizer"),
         runtime=minutes_for("tokenizer"),
     shell:
-        JOB + " tokenizer {build.settings[tokenizer]}"
+        ONLY_JOB
 
 
-if evaluation:
+rule baseline:
+    """Fetch the tokenizers to compare with."""
+    input:
+        needed_by("baseline"),
+    output:
+        receipt("baseline", 0),
+    localrule: jobs_of("baseline").on_login_node
+    threads: jobs_of("baseline").threads
+    resources:
+        mem_mb=memory_for("baseline"),
+        runtime=minutes_for("baseline"),
+    shell:
+        ONLY_JOB
 
-    ruleorder: tokenizer > baseline
 
-    rule baseline:
-        """Fetch a tokenizer to compare with."""
-        output:
-            manifest("tokenizer"),
-        log:
-            log_file("tokenizer"),
-        localrule: True
-        resources:
-            mem_mb=memory_for("baseline"),
-        shell:
-            JOB + " tokenizer {wildcards.key}"
-
-    rule evaluate:
-        """Compare the tokenizer with the baselines, on documents that training never saw."""
-        input:
-            rules.partition.output,
-            rules.tokenizer.output,
-            [manifest("tokenizer", key) for key in build.baseline_keys],
-        output:
-            evaluation,
-        log:
-            log_file("evaluate", build.settings["evaluate"]),
-        resources:
-            mem_mb=memory_for("evaluate"),
-            runtime=minutes_for("evaluate"),
-        shell:
-            JOB + " evaluate {build.settings[evaluate]}"
+rule evaluate:
+    """Compare the tokenizer with the baselines, on documents that training never saw."""
+    input:
+        needed_by("evaluate"),
+    output:
+        receipt("evaluate", 0),
+    threads: jobs_of("evaluate").threads
+    resources:
+        mem_mb=memory_for("evaluate"),
+        runtime=minutes_for("evaluate"),
+    shell:
+        ONLY_JOB

@@ -5,29 +5,34 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from shardsmith.config.reading import read_config
 from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import NAME_LENGTH
 from shardsmith.pipeline.build import Build
-from shardsmith.store.cache import STAGE_VERSIONS, Cache
-from shardsmith.store.files import read_json
+from shardsmith.pipeline.stages import STAGES
+from shardsmith.store.cache import Cache, is_ours
+from shardsmith.store.damage import Damaged
 from shardsmith.store.locks import lock
+from shardsmith.store.manifests import find_manifest
 from shardsmith.store.meta import read_meta
+from shardsmith.store.plans import Plan
 
-FOLDERS = ("settings", "text", "hashes", "labels", *STAGE_VERSIONS, *(f"logs/{stage}" for stage in STAGE_VERSIONS))
-# Whatever else is in the cache folder is the user's.
 OUR_NAMES = re.compile(rf"\.?[0-9a-f]{{{NAME_LENGTH}}}\b")
 
 
 def clean(configfile: Path | None, dry_run: bool) -> None:
     cache = Cache(Path(read_config([configfile] if configfile else []).cache))
-    if not cache.root.is_dir():
+    if not is_ours(cache.store):
         print(f"There is no cache at {cache.root}.")
         return
     with lock(cache.lock_file, busy=f"a run is using the cache {cache.root}: clean it when that run has ended"):
         builds = list(_published_builds(cache))
         needed = {path for build in builds for path in _needed_files(build)}
-        entries = [path for name in FOLDERS for path in (cache.root / name).glob("*") if OUR_NAMES.match(path.name)]
+        folders = {cache.path(stage.folder_name()) for stage in STAGES.values()}
+        entries = [path for folder in folders for path in folder.glob("*") if OUR_NAMES.match(path.name)]
+        entries += filter(is_ours, cache.logs.glob("*/"))
         paths = [path for entry in entries for path in (entry, *entry.rglob("*"))]
         unused = [path for path in paths if path.is_file() and needed.isdisjoint((path, *path.parents))]
         # A file that is also linked from elsewhere gives no space back.
@@ -44,13 +49,12 @@ def clean(configfile: Path | None, dry_run: bool) -> None:
 
 
 def _published_builds(cache: Cache) -> Iterator[Build]:
-    for path in sorted((cache.root / "settings").glob("*.json")):
-        settings = read_json(path) if OUR_NAMES.match(path.name) else {}
-        if settings.get("stage") == "meta":
+    for path in sorted(cache.path("meta").glob("*.json")):
+        if published := find_manifest(path, tuple[str, Plan]):
             # The folder as it was then, and as the config names it now: the whole project may have moved.
-            folders = (settings["output"], settings["config"]["output"])
-            if path.stem in (_build_in(Path(folder)) for folder in folders):
-                yield Build(cache, path.stem)
+            output, plan = published
+            if path.stem in (_build_in(Path(output)), _build_in(Path(plan.output))):
+                yield Build(msgspec.structs.replace(plan, cache=str(cache.root)))
 
 
 def _build_in(output: Path) -> str | None:
@@ -62,16 +66,6 @@ def _build_in(output: Path) -> str | None:
 
 def _needed_files(build: Build) -> Iterator[Path]:
     """All that lets a rerun of the build do nothing, and an edit of it do the least."""
-    cache = build.cache
-    keys = [build.key, *build.split_keys, *build.baseline_keys, *build.export_keys.values()]
-    keys += [build.settings[stage] for stage in ("partition", "tokenizer", "evaluate") if build.settings[stage]]
-    manifests = [cache.manifest(cache.settings(key)["stage"], key) for key in keys]
-    if build.has_chunks:
-        tokenize = build.tokenize_key()
-        keys += [tokenize, build.mask_key()]
-        manifests += build.mask_manifests()
-        yield from (cache.ids(tokenize, chunk["name"]) for chunk in build.chunks)
-    yield from map(cache.settings_file, keys)
-    for manifest in filter(Path.exists, manifests):
-        yield manifest
-        yield from (cache.root / file for file in read_json(manifest)["files"])
+    for stage in build.stages.values():
+        with suppress(Damaged):  # its inputs have changed since, and a later build has their chunks
+            yield from stage.files()

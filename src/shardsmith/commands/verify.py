@@ -4,21 +4,20 @@ from pathlib import Path
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.wording import counted, printable
-from shardsmith.store.meta import META_FILE, read_meta
+from shardsmith.store.meta import read_meta
+from shardsmith.verify.files import exported_files
 from shardsmith.verify.folder import find_faults
 
 
 def verify(folder: Path) -> None:
     meta = read_meta(folder)
-    try:
-        faults = find_faults(folder, meta)
-    except (LookupError, TypeError, AttributeError, ValueError) as error:  # a key is gone, or holds something else
-        cure = f"remove {folder} and run the workflow again"
-        raise UserError(f"{folder / META_FILE} is damaged ({error!r}): {cure}") from None
+    faults = find_faults(folder, meta)
     if faults:
         lines = [printable(f"  {fault.file}: {fault.problem}") for fault in faults]
         cures = [*dict.fromkeys(fault.cure for fault in faults), "If this folder is a copy, try copying it again."]
         raise UserError("\n".join([f"{folder} has {counted(len(faults), 'fault')}:", *lines, *cures]))
     rows, tokens = (sum(shard[fact] for shard in meta["shards"].values()) for fact in ("rows", "tokens"))
     sizes = f"{counted(len(meta['shards']), 'shard')}, {counted(rows, 'row')}, {counted(tokens, 'id')}"
+    if exported := exported_files(folder):
+        sizes += f", {counted(len(exported), 'exported file')}"
     print(f"{folder} is sound: {sizes}. Checksums, counts, ids, masks and the tokenizer all hold.")

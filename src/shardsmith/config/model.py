@@ -104,6 +104,10 @@ class Config(Section):
             )
         return self
 
+    def parses_special_tokens(self, source: Source) -> bool:
+        own = source.parse_special_tokens
+        return self.tokenizer.parse_special_tokens if own is None else own
+
     @property
     def requested_partitions(self) -> list[str]:
         """The partitions that must end up with rows."""

@@ -49,6 +49,8 @@ class Source(Section):
     """The split to read, or `all`. It is needed where a data set, folder or archive has several."""
     revision: str | None = None
     """Hub: a commit, tag or branch. The data set is read again only when this or another reader setting changes."""
+    parse_special_tokens: bool | None = None
+    """Takes the place of the tokenizer's setting of that name, for text that is already rendered."""
     bad_rows: Literal["error", "skip"] = "error"
     """Stop at a record that cannot be read, or count it and list it in `bad_rows.jsonl`."""
 

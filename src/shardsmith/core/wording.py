@@ -36,5 +36,5 @@ def abridged(count: float, units: tuple[str, ...] = ("", "k", "M", "B", "T")) ->
     return f"{count:g}{units[step]}"
 
 
-def file_size(count: int) -> str:
+def file_size(count: float) -> str:
     return abridged(count, (" bytes", " kB", " MB", " GB", " TB"))

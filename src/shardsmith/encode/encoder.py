@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,7 @@ AUDIT_SHARE = 0.002
 LEAST_AUDITED = 4  # passages
 LONGEST_AUDITED = 4 * PASSAGE_BYTES
 
-Texts = Ragged | pa.Array | pa.ChunkedArray | list[str]  # a Ragged holds UTF-8 bytes
+Texts: TypeAlias = Ragged | pa.Array | pa.ChunkedArray | list[str]  # a Ragged holds UTF-8 bytes
 
 log = logging.getLogger(__name__)
 

@@ -1,24 +1,21 @@
 """Documents to evaluate on: none has a text that the tokenizer was trained on."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow.compute as pc
 
 from shardsmith.core.labels import TEST, TRAIN, VALID
-from shardsmith.store.cache import Cache
 from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws
-from shardsmith.tokenizer.training.sample import draw_sample
+from shardsmith.tokenizer.training.sample import Portion
 
 # Only the start of a longer document is measured, and a source stops at so many bytes.
 LONGEST_DOCUMENT = 100_000
 SOURCE_BYTES = 16_000_000
 
 
-def seen_hashes(cache: Cache, tokenizer_settings: dict[str, Any]) -> np.ndarray:
+def seen_hashes(portions: Iterable[Portion]) -> np.ndarray:
     """The sorted hashes of the training sample. Going by hash also catches a copy in another source or partition."""
-    portions = draw_sample(cache, tokenizer_settings).values() if "train" in tokenizer_settings else ()
     return np.sort(np.concatenate([np.empty(0, np.uint64), *(portion.documents["hash"] for portion in portions)]))
 
 

@@ -37,8 +37,13 @@ class Thresholds:
         present = set(self.label(draws).tolist())
         cuts = sorted({self.valid_below, self.test_from, *(draw + step for draw in draws.tolist() for step in (0, 1))})
         options = (Thresholds(*pair) for pair in combinations_with_replacement(cuts, 2))
-        filling = [option for option in options if wanted <= set(option.label(draws).tolist()) <= wanted | present]
-        return min(filling, key=self._distance, default=self)
+
+        def will_do(option: Thresholds) -> bool:
+            filled = set(option.label(draws).tolist())
+            fills_no_other = filled <= wanted | present
+            return wanted <= filled and fills_no_other
+
+        return min(filter(will_do, options), key=self._distance, default=self)
 
     def _outer_draws(self, chunks: Iterable[np.ndarray]) -> np.ndarray:
         """The three lowest and three highest draws of each partition: no other can change sides."""

@@ -1,91 +1,129 @@
-"""One invocation of Snakemake: what happens before its first job and after its last."""
+"""One invocation of Snakemake, as its main process sees it: what happens before the first job and after the last."""
 
 from __future__ import annotations
 
 import os
 import sys
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from shardsmith.config.reading import read_config
+import msgspec
+
+from shardsmith.config.model import Config
 from shardsmith.core.errors import ERROR_PREFIX, UserError
+from shardsmith.pipeline import outcome, slurm
 from shardsmith.pipeline.build import Build
-from shardsmith.pipeline.checks import check_before_jobs, check_tokenizer
-from shardsmith.pipeline.repair import repair, repair_shards
-from shardsmith.report.summary import summary
-from shardsmith.store.cache import Cache
-from shardsmith.store.files import read_json
-from shardsmith.store.locks import lock
-from shardsmith.store.meta import read_meta
+from shardsmith.pipeline.console import Console
+from shardsmith.pipeline.progress import Watcher
+from shardsmith.pipeline.scheduling import Site, schedule, survey
+from shardsmith.store.cache import is_ours, mark_as_ours
+from shardsmith.store.damage import Damaged
+from shardsmith.store.files import remove
+from shardsmith.store.locks import Busy, lock
+from shardsmith.store.runs import RUNS, RunFolder
 
-# A cluster job parses the Snakefile again. It finds the build here, and so never reads a config that has since changed.
-BUILD_VARIABLE = "SHARDSMITH_BUILD"
 FOLDER_LOCK = Path(".snakemake/shardsmith.lock")
+MOST_ERRORS = 5
+LOGGED_RUNS = 20
 
 
 class Run:
-    def __init__(self, files: Sequence[Path], overrides: Mapping[str, Any], is_main_process: bool) -> None:
-        self._start_time = time.time()
+    def __init__(self, config: Config, site: Site, forced: Collection[str] = ()) -> None:
+        """Plan the run. This changes nothing, so a dry run stops here."""
+        self.folder = RunFolder(f"{time.strftime('%Y-%m-%dT%H%M%S')}-{os.urandom(3).hex()}")
+        self.build = Build.freeze(config, forced)
+        self.staleness = survey(self.build)
+        for key in sorted(config.objective.unread_keys() & config.objective.model_fields_set):
+            _say(f"shardsmith: note: objective.{key} has no effect on `{config.objective.name}`.")
+        for name, stage in self.build.stages.items():
+            if self.staleness[name].stale.tasks:
+                stage.check()
+        self.schedule = schedule(self.build, self.staleness, site)
+        self.has_jobs = any(jobs.count for jobs in self.schedule.stages.values())
         self._locks: list[BinaryIO] = []
-        self._busy: UserError | None = None
-        self._has_started = False
-        if not is_main_process:
-            self.build = Build(Cache(Path(os.environ[BUILD_VARIABLE]).parent), Path(os.environ[BUILD_VARIABLE]).name)
-            return
-        with stopping_on_user_error():
-            config = read_config(files, overrides)
-            self._lock(Cache(Path(config.cache)))
-            self.build = Build.freeze(config)
-            if not self._busy:
-                repair(self.build)
-            check_before_jobs(self.build, config)
-        os.environ[BUILD_VARIABLE] = str(self.build.cache.root / self.build.key)
+        self._busy: Busy | None = None
+        self._slurm_name: str | None = None
+        self._console: Console | None = None
+        self._watcher: Watcher | None = None
 
-    def _lock(self, cache: Cache) -> None:
-        # A dry run beside a real one is harmless, so a taken lock stops this run only in `start`.
+    def stale_lines(self) -> str:
+        return outcome.stale_lines(self.build, self.staleness)
+
+    def quieten(self, is_verbose: bool) -> None:
+        self._console = Console(is_verbose, on_slurm_name=lambda name: setattr(self, "_slurm_name", name))
+
+    def prepare(self) -> None:
+        """Take the locks, and leave the plan for the jobs."""
+        cache = self.build.cache
         try:
             for path, place in ((FOLDER_LOCK, "this folder"), (cache.lock_file, f"the cache {cache.root}")):
                 self._locks.append(lock(path, busy=f"another run is using {place}: wait for it to end, or stop it"))
-        except UserError as busy:
+        except Busy as busy:  # `--dag` or `--list` beside a real run is harmless, so only `start` stops for this
             self._busy = busy
+            return
+        outcome.refuse_foreign_record(self.build)
+        mark_as_ours(cache.store)
+        for earlier in sorted(filter(is_ours, cache.logs.glob("*/")))[:-LOGGED_RUNS]:
+            remove(earlier)
+        if self.has_jobs:
+            mark_as_ours(cache.logs / self.folder.name)
+        # Without their folder, the jobs of a killed run stop at their next task.
+        for earlier in RUNS.glob("*"):
+            with suppress(OSError):  # one of them has just written to it
+                remove(earlier)
+        self.folder.save(self.build.plan, self.schedule)
 
-    def start(self) -> None:
-        with stopping_on_user_error():
-            if self._busy:
-                raise self._busy
-        self._has_started = True
+    def start(self, is_quiet: bool = False) -> None:
+        if self._busy:
+            raise self._busy
+        if self._slurm_name:
+            if orphans := slurm.cancel_orphans():
+                _say(f"shardsmith: cancelling {orphans} submissions that a killed run left behind.")
+            slurm.record_job_name(self._slurm_name)
+        for name in self.build.plan.forced:
+            with suppress(Damaged):  # a stage before it is stale, so its tasks are not known
+                for path in self.build.stages[name].files():
+                    remove(path)
+        self._watcher = Watcher(self.build, self.folder, self.schedule, is_quiet)
+        self._watcher.start()
 
-    def check_tokenizer(self) -> None:
-        with stopping_on_user_error():
-            check_tokenizer(self.build)
+    def succeed(self) -> None:
+        if not self.has_jobs:
+            _say("Nothing to be done: the data set is current.")
+        _say(outcome.closing_lines(*self._finish()))
 
-    def mask_manifests(self) -> list[Path]:
-        if self._has_started:  # the chunks were not known when the rest was repaired
-            repair_shards(self.build)
-        return self.build.mask_manifests()
+    def fail(self) -> None:
+        with suppress(OSError):  # the disk may be full
+            self._finish()
+        errors = list(dict.fromkeys(filter(None, self.folder.errors())))
+        if not errors and self._console:
+            cause = "a job failed and left no reason. If it was killed, perhaps for want of memory, run again"
+            errors = [*self._console.failed_jobs()[-1:], f"{ERROR_PREFIX}{cause}"]
+        for error in errors[:MOST_ERRORS]:
+            _say(f"\n{error}")
+        _say(f"\nFinished work is kept. The jobs' logs are in {self.build.cache.logs / self.folder.name}")
 
-    def summary(self) -> str:
-        """What the run made: the data set, or the tokenizer if it stopped there."""
-        build, parts = self.build, []
-        if build.settings["evaluate"] and build.manifest("evaluate").exists():
-            from shardsmith.report.comparison import comparison_table
+    def _finish(self) -> tuple[Build, outcome.Tally, outcome.Tally]:
+        # Snakemake leaves a timer running, for which the end of every run would wait up to a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+        done = {}
+        if self._watcher:
+            self._watcher.stop()
+            done = {name: len(stage.done) for name, stage in self._watcher.stages.items()}
+        build = Build(msgspec.structs.replace(self.build.plan, forced=[]))  # the first remembers how things were
+        rebuilt, reused = outcome.count_work(build, self.staleness, done)
+        outcome.record_work(build, rebuilt, reused)
+        return build, rebuilt, reused
 
-            parts.append(comparison_table(read_json(build.manifest("evaluate"))["results"]))
-        if build.receipt.exists():
-            parts.append(summary(read_meta(build.output), build.output))
-        elif build.manifest("tokenizer").exists():
-            parts += build.tokenizer.get("training", {}).get("notes", [])
-            parts.append(f"The tokenizer is in {build.tokenizer_folder}")
-        return "\n" + "\n\n".join(parts) + "\n"
 
-    def failures(self) -> str:
-        """What this run's failed jobs said, once more: Snakemake's own report has scrolled it away."""
-        logs = (log for log in self.build.cache.logs.rglob("*.log") if log.stat().st_mtime >= self._start_time)
-        texts = (log.read_text(errors="replace") for log in logs)
-        return "".join(sorted({"\n" + text[text.index(ERROR_PREFIX) :] for text in texts if ERROR_PREFIX in text})[:5])
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -94,5 +132,5 @@ def stopping_on_user_error() -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
-        print(f"\n{ERROR_PREFIX}{error}\n", file=sys.stderr)
+        _say(f"\n{ERROR_PREFIX}{error}\n")
         raise SystemExit(1) from None

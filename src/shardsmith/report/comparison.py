@@ -1,6 +1,6 @@
 """The comparison as plain text."""
 
-from typing import Any
+from shardsmith.store.meta import Comparison
 
 COLUMNS = {
     "fragmentation": ("tokens/word", ".3f"),
@@ -10,7 +10,7 @@ COLUMNS = {
 }
 
 
-def comparison_table(results: dict[str, Any]) -> str:
+def comparison_table(results: Comparison) -> str:
     """All sources together, then each one if there are several, then the notes."""
     tokenizers = results["tokenizers"]
     if not tokenizers:

@@ -1,9 +1,9 @@
 """Say what looks wrong in a data set, from its meta file alone. Snakemake itself imports this, so keep it light."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from shardsmith.core.counts import Counts
+from shardsmith.core.counts import Accounts, Counts
 from shardsmith.core.wording import counted, percent, printable, share
 from shardsmith.report.rates import padding_rate
 from shardsmith.rows.builder import settings_of
@@ -31,10 +31,10 @@ class Limit(NamedTuple):
     problem: str
     cure: str
 
-    def share_of(self, counts: Counts) -> float:
+    def share_of(self, counts: Accounts) -> float:
         tokens = counts["tokens"]
         wholes = {"dropped": counts["read"], "tokens_dropped": tokens.get("read", 0), "tokens": stored_tokens(counts)}
-        return share(counts[self.group].get(self.name, 0), wholes[self.group])
+        return share(cast(Counts, counts)[self.group].get(self.name, 0), wholes[self.group])
 
 
 # fmt: off

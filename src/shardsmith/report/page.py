@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from shardsmith.core import wording
-from shardsmith.core.counts import Counts, add_up
+from shardsmith.core.counts import Accounts, Counts, add_up
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.report import charts, rates
 from shardsmith.report.comparison import COLUMNS
@@ -66,12 +66,12 @@ def render_report(output: Path, meta: Meta) -> str:
     )
 
 
-def _records(counts: Counts) -> Counts:
+def _records(counts: Accounts) -> Counts:
     """The records that were read, by where they went."""
     return {"kept": counts["kept"], **_largest_first(counts["dropped"])}
 
 
-def _tokens(counts: Counts) -> Counts:
+def _tokens(counts: Accounts) -> Counts:
     return {"kept": counts["tokens"].get("kept", 0), **_largest_first(counts["tokens_dropped"])}
 
 

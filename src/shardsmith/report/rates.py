@@ -1,11 +1,11 @@
 """Figures that follow from the meta file's counts."""
 
-from shardsmith.core.counts import Counts
+from shardsmith.core.counts import Accounts
 from shardsmith.core.wording import share
 from shardsmith.store.meta import Meta
 
 
-def mean_span(counts: Counts) -> float:
+def mean_span(counts: Accounts) -> float:
     return share(counts["tokens"]["masked"], sum(counts["span_lengths"].values()))
 
 

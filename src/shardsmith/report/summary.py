@@ -1,15 +1,17 @@
 """The few lines that end a run."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from shardsmith.core.labels import PARTITIONS
-from shardsmith.core.wording import printable
+from shardsmith.core.wording import counted, printable
 from shardsmith.report import REPORT_FILE
 from shardsmith.report.findings import findings
 from shardsmith.store.meta import Meta, shards_of, size_of
 
 
-def summary(meta: Meta, output: Path) -> str:
+def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> str:
+    """`work` has further lines, by their titles, on what the run did."""
     total = meta["total"]
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in total["dropped"].items())
     truncated = total["tokens_dropped"].get("truncated")
@@ -22,6 +24,14 @@ def summary(meta: Meta, output: Path) -> str:
         if shards := len(shards_of(meta, name)):
             rows = size_of(meta, name)
             lines[name] = f"{rows:,} row{'s' * (rows > 1)} in {shards:,} shard{'s' * (shards > 1)}"
+    if spelling := total.get("spelling_special"):
+        lines["special"] = (
+            f"{counted(spelling, 'document')} spelt a special token, which stayed text. For text that is already "
+            "rendered, set the source's `parse_special_tokens`"
+        )
+    if meta["tokenizer"].get("engine_withdrawn"):
+        lines["engine"] = "the fast engine failed an audit and was withdrawn, so `tokenizers` encoded every chunk"
+    lines |= work or {}
     lines["output"] = str(output)
     lines["report"] = str(output / REPORT_FILE)
     facts = [f"{name:<8} {text}" for name, text in lines.items()]

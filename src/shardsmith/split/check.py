@@ -1,16 +1,15 @@
-"""A quick look at a task's files before any job runs, so that a wrong column or dialect costs no wait."""
+"""A quick look at a stream's files before any job runs, so that a wrong column or dialect costs no wait."""
 
 from contextlib import closing
-from itertools import islice
-from typing import Any
 
-from shardsmith.split.readers import input_files, read_records
+from shardsmith.split.readers import read_file
+from shardsmith.split.streams import Stream
 
 FILES_CHECKED = 10
 
 
-def check_task(task: dict[str, Any]) -> None:
+def check_stream(stream: Stream) -> None:
     """Read the first block of the first few files, exactly as the job will."""
-    for file in islice(input_files(task, skip=lambda path, line, cause: None), FILES_CHECKED):
-        with closing(read_records(file)) as batches:
+    for path in stream.paths[:FILES_CHECKED]:
+        with closing(read_file(path, stream.reading, skip=lambda path, line, cause: None)) as batches:
             next(batches, None)

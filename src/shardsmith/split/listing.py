@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
@@ -18,16 +17,16 @@ from shardsmith.split.folders import CHECKSUMS, SplitChooser, choose_split, is_d
 from shardsmith.split.formats import archive_of, format_of, refuse_idle_keys
 from shardsmith.split.readers import read_file
 from shardsmith.split.readers.settings import Reading
-from shardsmith.split.stamps import stamp
+from shardsmith.split.stamps import Stamp, stamp
 from shardsmith.store.files import read_json
 
 
-def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
+def list_files(source: Source, exclude: Sequence[Path]) -> list[Stamp]:
     """Each file once, in a stable order, with the stamp by which a change to it is noticed."""
     given = Path(source.path).expanduser()
     excluded = () if given.is_file() else tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)
     resolve = cache(os.path.realpath)
-    files: dict[str, dict[str, Any]] = {}
+    files: dict[str, Stamp] = {}
     try:
         for path in _paths(given, source, excluded):
             # Resolving each folder once, and not each file, keeps this quick for many files.
@@ -38,7 +37,7 @@ def list_files(source: Source, exclude: Sequence[Path]) -> list[dict[str, Any]]:
             status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 raise UserError(f"{path} is not an ordinary file. Save its content to one, and name that in `path`.")
-            files[real] = stamp(path, status)
+            files[real] = stamp(path, status, real)
     except OSError as error:
         if isinstance(error, FileNotFoundError) and os.path.islink(error.filename):
             raise UserError(

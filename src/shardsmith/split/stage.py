@@ -1,95 +1,101 @@
-"""The `split` job: read some files of one source, and store their documents as chunks."""
+"""The `split` stage's task: read one part of a stream. Whoever reads the last one puts them together as chunks.
 
-import json
-import shutil
-import tempfile
+A span of a file is read from a guess at where its first record starts. The guess was right if the span before it
+stopped there. If not, or if it met a fault, it is read again from the true place and line, as one reader would have.
+"""
+
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain
-from pathlib import Path
-from typing import IO, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from shardsmith.core.errors import UserError
-from shardsmith.split.ahead import ahead
-from shardsmith.split.chunking import cut_chunks
-from shardsmith.split.documents import Documents
-from shardsmith.split.readers import input_files, read_records
-from shardsmith.split.readers.input_file import Batch
-from shardsmith.split.stamps import stamp
+from shardsmith.split.readers.settings import Report, Span
+from shardsmith.split.readers.spans import joined
+from shardsmith.split.streams import Stream
 from shardsmith.store.cache import Cache
-from shardsmith.store.chunks import files_of, write_chunk
-from shardsmith.store.files import write_json, writing
+from shardsmith.store.chunks import BadRowList, PartManifest, Slice, StreamManifest
+from shardsmith.store.manifests import find_manifest, read_manifest, write_manifest
 
-BUNDLE_BYTES = 8 * 2**20
+if TYPE_CHECKING:
+    import numpy as np
 
 
-def run(cache: Cache, threads: int, key: str) -> None:
-    task = cache.settings(key)
-    tally: Counter[str] = Counter()
-    with tempfile.TemporaryFile(dir=cache.root) as bad_rows:
-        _require_unchanged(task)
+@dataclass(frozen=True)
+class StoredStream:
+    cache: Cache
+    stream: Stream
+    folder: str  # in the cache's store
+
+    def place(self, part: int) -> str:
+        """How the names of that part's files start. The stream's manifest counts among those of the first."""
+        return f"{self.folder}/{part}"
+
+    def manifest(self) -> StreamManifest:
+        return read_manifest(self.cache.path(f"{self.place(0)}.stream.json"), StreamManifest)
+
+    def is_cut(self) -> bool:
+        return find_manifest(self.cache.path(f"{self.place(0)}.stream.json"), StreamManifest) is not None
+
+    def is_read(self, part: int) -> bool:
+        found = find_manifest(self.cache.path(f"{self.place(part)}.json"), PartManifest)
+        return found is not None and all(self.cache.path(file).exists() for file in (*found.segments, *found.bad_rows))
+
+    def run(self, part: int, threads: int) -> None:
+        if not self.is_read(part):
+            self._read(part, self.stream.spans[part] if self.stream.spans else None, threads)
+        # From the end, which is seldom read before the rest.
+        if all(map(self.is_read, reversed(range(self.stream.parts)))):
+            self._cut(threads)
+
+    def _read(self, part: int, span: Span | None, threads: int) -> PartManifest:
+        from shardsmith.split.parts import read_part
+
+        is_guess = span is not None and span.line is None
+        # What a wrong guess gave must never pass for the segments that chunks refer to.
+        place = f"{self.place(part)}.{'guessed' if is_guess else 'known'}"
         try:
-            # A loop's variable would keep each chunk in memory while the next is read.
-            chunks = list(map(partial(write_chunk, cache), _chunks(_read(task, tally, bad_rows), task, threads)))
-        finally:  # a file that is being written also looks cut short, and this is the better message
-            _require_unchanged(task)
-        files = list(dict.fromkeys(path for chunk in chunks for path in files_of(cache, chunk)))
-        if tally["bad_row"]:
-            bad_rows.seek(0)
-            with writing(cache.bad_rows(key)) as scratch, scratch.open("wb") as file:
-                shutil.copyfileobj(bad_rows, file)
-            files.append(cache.bad_rows(key))
+            manifest = read_part(self.cache, self.stream, span, place, threads)
+        except UserError:
+            if not is_guess:
+                raise
+            manifest = PartManifest(start=None)
+        write_manifest(self.cache.path(f"{self.place(part)}.json"), manifest)
+        return manifest
 
-    dropped = {"empty": tally["parsed"] - sum(chunk["documents"] for chunk in chunks), "bad_row": tally["bad_row"]}
-    manifest = {
-        "chunks": chunks,
-        "read": tally["parsed"] + tally["bad_row"],
-        "dropped": {reason: count for reason, count in dropped.items() if count},
-        "empty_files": tally["empty_files"],
-        "files": cache.relative(*files),
-    }
-    write_json(cache.manifest("split", key), manifest)
+    def _cut(self, threads: int) -> None:
+        from shardsmith.split.chunking import cut_chunks
 
+        parts = list(self._joined_parts(threads))
+        whole = joined([msgspec.convert(part, Report, from_attributes=True) for part, _ in parts])
+        manifest = StreamManifest(
+            chunks=list(cut_chunks(self._segments(parts), self.stream.chunk_bytes)),
+            read=sum(part.read for part, _ in parts),
+            dropped=dict(sum((Counter(part.dropped) for part, _ in parts), Counter())),
+            empty_files=whole.empty_files,
+            bad_rows=[BadRowList(file, lines_above) for part, lines_above in parts for file in part.bad_rows],
+            found=whole.found,
+            columns=whole.columns,
+        )
+        write_manifest(self.cache.path(f"{self.place(0)}.stream.json"), manifest)
 
-def _chunks(batches: Iterator[Batch], task: dict[str, Any], threads: int) -> Iterator[Documents]:
-    """A second thread parses while the first hashes and writes; a third takes over the hashing."""
-    if threads > 1:
-        batches = chain.from_iterable(ahead(_bundles(batches), 3))
-    grouped = task["reader"]["group_by"] is not None
-    documents = (Documents.from_records(batch, task["join"], grouped) for batch in batches)
-    chunks = cut_chunks(documents, task["chunk_bytes"])
-    return ahead(chunks, 1) if threads > 2 else chunks
+    def _joined_parts(self, threads: int) -> Iterator[tuple[PartManifest, int]]:
+        """Each part, read from its true start, and what must be added to its line numbers."""
+        position, line = 0, 1
+        for number in range(self.stream.parts):
+            part = read_manifest(self.cache.path(f"{self.place(number)}.json"), PartManifest)
+            if number and part.start != position:
+                part = self._read(number, Span(position, self.stream.spans[number].stop, line), threads)
+            yield part, line - 1 if part.is_guess else 0
+            position, line = part.stop, line + part.lines
 
+    def _segments(self, parts: list[tuple[PartManifest, int]]) -> Iterator[tuple[Slice, "np.ndarray", "np.ndarray"]]:
+        from shardsmith.store.tables import Table
 
-def _bundles(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
-    """Batches differ widely in size, and what is read ahead must be bounded in bytes."""
-    bundle, size = [], 0
-    for batch in batches:
-        bundle.append(batch)
-        size += sum(column.get_total_buffer_size() for column in batch)
-        if size >= BUNDLE_BYTES:
-            yield bundle
-            bundle, size = [], 0
-    yield bundle
-
-
-def _read(task: dict[str, Any], tally: Counter[str], bad_rows: IO[bytes]) -> Iterator[Batch]:
-    def skip(path: str, line: int, cause: str) -> None:
-        tally["bad_row"] += 1
-        bad_rows.write(json.dumps({"file": path, "line": line, "cause": cause}).encode() + b"\n")
-
-    for file in input_files(task, skip):
-        before = tally.total()
-        for batch in read_records(file):
-            tally["parsed"] += len(batch[0])
-            yield batch
-        if tally.total() == before:
-            tally["empty_files"] += 1
-
-
-def _require_unchanged(task: dict[str, Any]) -> None:
-    for file in task["files"]:
-        path = Path(file["path"])
-        if not path.exists() or stamp(file["path"], path.stat()) != file:
-            raise UserError(f"{path} changed during the run. Run again once nothing is writing to it.")
+        for part, lines_above in parts:
+            for segment in part.segments:
+                table = Table(self.cache.path(segment))
+                lengths = table.lengths("text")
+                yield Slice(segment, 0, len(lengths), lines_above), lengths, table.array("hashes")

@@ -1,58 +1,72 @@
-"""A chunk on disk: a file of its documents, and their hashes beside it.
+"""What `split` leaves for the other stages: for each stream of records, its counts and its chunks.
 
-The file holds, as int64, the position at which each document starts and the last one ends; then the documents end to
-end. So it is written with no copy, and maps as an Arrow array.
+`split` stores documents in segments, as it happens to read them. A chunk is a list of slices of those, so that how the
+reading was shared out never shows in a chunk. `store/segments.py` reads a chunk's columns.
 """
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
-import pyarrow as pa
+import msgspec
 
-from shardsmith.core.fingerprints import name_of_bytes
-from shardsmith.core.texts import from_arrow
-from shardsmith.split.documents import Documents
 from shardsmith.store.cache import Cache
-from shardsmith.store.files import writing
-from shardsmith.store.memory_map import map_file
-
-POSITION_BYTES = 8
+from shardsmith.store.manifests import read_manifest
 
 
-def read_text(path: Path) -> pa.ChunkedArray:
-    """The chunk's documents as `large_string`, memory-mapped."""
-    data = map_file(path)
-    count = np.frombuffer(data, np.int64, 1)[0] // POSITION_BYTES - 1
-    return pa.chunked_array([pa.Array.from_buffers(pa.large_string(), count, [None, data, data])])
+class Slice(msgspec.Struct, frozen=True, array_like=True):
+    segment: str  # its path in the cache's store
+    start: int
+    stop: int
+    lines_above: int = 0  # to add to its line numbers: a part of a file that starts at a guess counts from there
 
 
-def read_hashes(path: Path) -> np.ndarray:
-    """A row of two uint64 for each document."""
-    return np.load(path)
+class Chunk(msgspec.Struct, frozen=True):
+    name: str  # the hash of its documents' hashes: the same texts give the same name, from any file or format
+    documents: int
+    bytes: int
+    slices: list[Slice]
 
 
-def write_chunk(cache: Cache, chunk: Documents) -> dict[str, Any]:
-    """Store what the cache lacks of the chunk, and return its entry for the manifest."""
-    name = write_array(cache.hashes, chunk.hashes)
-    if not cache.text(name).exists():
-        with writing(cache.text(name)) as scratch, scratch.open("wb") as file:
-            file.write(np.cumsum(np.append(POSITION_BYTES * (len(chunk) + 1), chunk.lengths)).data)
-            file.writelines(from_arrow(texts).values.data for texts in chunk.texts.chunks)
-    groups = None if chunk.groups is None else write_array(cache.hashes, chunk.groups)
-    return {"name": name, "documents": len(chunk), "bytes": int(chunk.lengths.sum()), "groups": groups}
+class BadRow(msgspec.Struct, frozen=True):
+    file: str
+    line: int
+    cause: str
 
 
-def files_of(cache: Cache, chunk: dict[str, Any]) -> list[Path]:
-    hashes = [cache.hashes(name) for name in (chunk["name"], chunk["groups"]) if name]
-    return [cache.text(chunk["name"]), *hashes]
+class BadRowList(msgspec.Struct, frozen=True, array_like=True):
+    manifest: str  # the path, in the cache's store, of a list of `BadRow`
+    lines_above: int = 0
 
 
-def write_array(path_of: Callable[[str], Path], array: np.ndarray) -> str:
-    """Store a chunk's hashes or labels under the name of their content, and return that name."""
-    name = name_of_bytes(array.data)
-    if not path_of(name).exists():
-        with writing(path_of(name)) as scratch, scratch.open("wb") as file:
-            np.save(file, array)
-    return name
+class PartManifest(msgspec.Struct, frozen=True):
+    """What one task read. Only `split` itself needs this, to put a stream's parts together."""
+
+    segments: list[str] = []
+    bad_rows: list[str] = []
+    read: int = 0
+    dropped: dict[str, int] = {}
+    empty_files: int = 0
+    found: list[int | str] = []  # the wanted columns that some record has
+    columns: list[str] = []  # those of a record that lacks a wanted one
+    missing: list[tuple[int | str, str]] = []  # a column that it lacks, and the error if every part does
+    start: int | None = 0  # where its first record starts in the file; None if reading from a guess failed
+    stop: int = 0
+    lines: int = 0
+    is_guess: bool = False  # whether it started at a guess, and so calls its first line 1
+
+
+class StreamManifest(msgspec.Struct, frozen=True):
+    """A stream is one large file, or a batch of small ones. No chunk spans two."""
+
+    chunks: list[Chunk]
+    read: int
+    dropped: dict[str, int]  # records that gave no document, by reason
+    empty_files: int
+    bad_rows: list[BadRowList]
+    found: list[int | str]  # the wanted columns that some record has
+    columns: list[str]  # those of a record that lacks a wanted one
+
+
+def read_bad_rows(cache: Cache, stream: StreamManifest) -> Iterator[BadRow]:
+    for listed in stream.bad_rows:
+        for row in read_manifest(cache.path(listed.manifest), list[BadRow]):
+            yield BadRow(row.file, row.line + listed.lines_above, row.cause)

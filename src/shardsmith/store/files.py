@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 PARTIAL_SUFFIX = ".shardsmith-partial"
 
@@ -22,7 +22,7 @@ def writing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
     try:
         yield scratch
-        if not (scratch.is_dir() and path.is_dir()):
+        if scratch.is_symlink() or not (scratch.is_dir() and path.is_dir()):
             scratch.replace(path)
     finally:
         remove(scratch)
@@ -37,6 +37,28 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def files_under(folder: Path) -> list[str]:
+    """The paths of the files in and below the folder, relative to it and in order."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def sync(path: Path) -> None:
+    """Wait until the file's bytes, or the folder's entries, would outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def start_syncing(file: BinaryIO) -> None:
+    """Have the disk start on a file that will be published, so that little is left for `sync` to wait for."""
+    file.flush()
+    if hasattr(os, "posix_fadvise"):
+        # On pages that are not yet written, this advice starts the writing and keeps them in memory.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,23 +1,22 @@
-"""A chunk's bare ids on disk: an Arrow file with a row for each document."""
+"""A chunk's bare ids in the cache: a table with a row for each document."""
 
-import json
 from pathlib import Path
 
-import pyarrow as pa
+import msgspec
 
 from shardsmith.core.ragged import Ragged
-from shardsmith.store.files import writing
-from shardsmith.store.memory_map import map_file
+from shardsmith.store.tables import Table, write_table
 
 
-def write_ids(path: Path, ids: Ragged, engines: dict[str, int]) -> None:
-    """`engines` counts the documents by the engine that tokenized them."""
-    batch = pa.record_batch([ids.to_arrow(large=True)], names=["ids"], metadata={"engines": json.dumps(engines)})
-    with writing(path) as scratch, pa.OSFile(str(scratch), "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
-        writer.write_batch(batch)
+class IdFacts(msgspec.Struct, frozen=True):
+    engines: dict[str, int]  # documents, by the engine that tokenized them
+    spelling_special: int = 0  # documents that spell a special token, which stayed text
 
 
-def read_ids(path: Path) -> tuple[Ragged, dict[str, int]]:
-    """The ids, memory-mapped, and the documents by engine."""
-    reader = pa.ipc.open_file(map_file(path))
-    return Ragged.from_arrow(reader.get_batch(0).column("ids")), json.loads(reader.schema.metadata[b"engines"])
+def write_ids(path: Path, ids: Ragged, facts: IdFacts) -> None:
+    write_table(path, {"ids": ids}, facts)
+
+
+def read_ids(path: Path) -> tuple[Ragged, IdFacts]:
+    table = Table(path)
+    return table.ragged("ids"), table.facts(IdFacts)

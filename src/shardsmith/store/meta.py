@@ -1,15 +1,17 @@
 """An output folder's meta file: its layout, and the one reader of it. docs/output.md says what each key means."""
 
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
-from shardsmith.core.counts import Counts
+import msgspec
+
+from shardsmith.core.counts import Accounts
 from shardsmith.core.errors import UserError
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.store.files import read_json
 
 META_FILE = "dataset_meta.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 SavedConfig = dict[str, Any]  # a `Config` as JSON, perhaps that of an older release
 
@@ -48,6 +50,7 @@ class TokenizerFacts(TypedDict):
     path: str
     vocab_size: int
     special_ids: dict[str, int | None]
+    engine_withdrawn: NotRequired[bool]  # a fast engine failed an audit, and so made none of these ids
     max_length: NotRequired[int | None]  # the longest row that its model takes, if the tokenizer says
     training: NotRequired[TrainingFacts]
 
@@ -72,8 +75,8 @@ class Meta(TypedDict):
     test: NotRequired[list[str]]
     test_size: NotRequired[int]
     shards: dict[str, ShardFacts]
-    sources: dict[str, Counts]
-    total: Counts
+    sources: dict[str, Accounts]
+    total: Accounts
     notes: list[str]
     tokenizer: TokenizerFacts
     evaluation: NotRequired[Comparison]
@@ -82,6 +85,20 @@ class Meta(TypedDict):
     content: str
     build: str
     files: list[str]
+    checksums: NotRequired[dict[str, str]]  # of the files that are neither shards nor this one; not in format 1
+
+
+class _ConfigInUse(TypedDict):
+    """What the readers of a folder take for granted in its config."""
+
+    sources: list[dict[str, Any]]
+    tokenizer: dict[str, Any]
+    objective: dict[str, Any]
+    seed: int
+
+
+class NewerFormat(UserError):
+    """The folder is sound, but this release must neither read it nor replace it."""
 
 
 def shards_of(meta: Meta, partition: str) -> list[str]:
@@ -99,25 +116,31 @@ def partitions_of(meta: Meta) -> list[str]:
 
 
 def read_meta(output: Path) -> Meta:
+    """A file of an older format is given as the current format would put it."""
     path = output / META_FILE
+    cure = "copy it again, or run the workflow again to rewrite it"
     try:
         meta = read_json(path)
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"{output} holds no {META_FILE}: name the folder that `output` names, after a run") from None
     except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}): remove {output} and run the workflow again") from None
+        raise UserError(f"{path} is damaged ({error}): {cure}") from None
     if not isinstance(meta, dict) or not {"format_version", "build", "files"} <= meta.keys():
         raise UserError(f"{path} was not written by shardsmith: name another folder")
-    if meta["format_version"] > FORMAT_VERSION:
-        raise UserError(f"{path} has format version {meta['format_version']}, which needs a newer shardsmith")
-    return meta  # type: ignore[return-value]
-
-
-def is_published(output: Path, build: str) -> bool:
-    """Whether the folder holds the whole of what that build published."""
+    if isinstance(meta["format_version"], int) and meta["format_version"] > FORMAT_VERSION:
+        raise NewerFormat(f"{path} has format version {meta['format_version']}, which needs a newer shardsmith")
     try:
-        meta = read_meta(output)
-        sizes_match = all((output / path).stat().st_size == shard["bytes"] for path, shard in meta["shards"].items())
-    except (UserError, FileNotFoundError, KeyError):
-        return False
-    return meta["build"] == build and sizes_match and all((output / path).exists() for path in meta["files"])
+        msgspec.convert(meta, Meta)
+        msgspec.convert(meta["config"], _ConfigInUse)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path} is damaged ({error}): {cure}") from None
+    if meta["format_version"] == 1:
+        _upgrade_format_1(meta)
+    return cast(Meta, meta)
+
+
+def _upgrade_format_1(meta: Any) -> None:
+    """In format 1, `causal` rows started with BOS unless the config said otherwise."""
+    objective = meta["config"]["objective"]
+    if objective["name"] == "causal" and objective["add_bos"] is None:
+        objective["add_bos"] = meta["tokenizer"]["special_ids"]["bos"] is not None

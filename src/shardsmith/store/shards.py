@@ -9,7 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from shardsmith.core.ragged import Ragged, Rows
-from shardsmith.store.files import writing
+from shardsmith.store.files import start_syncing, writing
 from shardsmith.store.memory_map import map_file
 
 
@@ -37,6 +37,7 @@ def write_shard(path: Path, blocks: Iterable[Rows]) -> str | None:
         with pa.ipc.new_stream(sink, first.schema) as writer:
             for batch in chain([first], batches):
                 writer.write_batch(batch)
+        start_syncing(file)
     return sink.hash.hexdigest()
 
 

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-# A plain rerun notices only files that are missing or have changed size.
 RERUN = "Run the workflow again to restore missing files."
-REPUBLISH = "Rewrite the meta file and the tokenizer with `snakemake --cores all --forcerun meta`."
+REPUBLISH = "Rewrite the meta file with `snakemake --cores all --forcerun meta`."
+RESTORE = "To restore a file of the tokenizer, delete it and run the workflow again."
+REEXPORT = "Rewrite damaged exports with `snakemake --cores all --forcerun export`."
 REBUILD = "Rebuild damaged shards with `snakemake --cores all --forcerun mask`."
 MOVE_AWAY = "Move stray shards out of the folder, or a loader that lists it will train on them."
 

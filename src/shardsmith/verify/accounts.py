@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shardsmith.core.counts import Counts, add_up
+from shardsmith.core.counts import Accounts, Counts, add_up
 from shardsmith.core.fingerprints import name_of
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.store.meta import Meta, shards_of, size_of
@@ -25,7 +25,7 @@ def check_accounts(meta: Meta) -> Iterator[str]:
         yield "`total` is not the sum of `sources`"
 
 
-def _unbalanced(counts: Counts) -> Iterator[str]:
+def _unbalanced(counts: Accounts) -> Iterator[str]:
     tokens = {"read": 0, "kept": 0} | counts["tokens"]
     balances = [
         ("records read", counts["read"], "kept or dropped", counts["kept"] + sum(counts["dropped"].values())),

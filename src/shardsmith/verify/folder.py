@@ -13,7 +13,7 @@ from shardsmith.store.meta import META_FILE, Meta
 from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.verify import REBUILD, REPUBLISH, Fault
 from shardsmith.verify.accounts import check_accounts, compare_tallies
-from shardsmith.verify.files import check_listing, check_tokenizer
+from shardsmith.verify.files import check_exports, check_listing, check_tokenizer
 from shardsmith.verify.shards import check_bytes, check_rows
 from shardsmith.verify.structure import Structure
 
@@ -40,10 +40,12 @@ def find_faults(output: Path, meta: Meta) -> list[Fault]:
         *check_listing(output, meta),
         *(fault for fault in results.values() if isinstance(fault, Fault)),
         *tokenizer_faults,
+        *check_exports(output),
         *(Fault(META_FILE, problem, REPUBLISH) for problem in problems),
     ]
 
 
 def _structure(config: dict[str, Any], vocabulary: Vocabulary) -> Structure:
     builder = builder_for(Objective(**config["objective"]), vocabulary)
-    return Structure(builder, text_holds_special=config["tokenizer"]["parse_special_tokens"])
+    parsed = any(section.get("parse_special_tokens") for section in (config["tokenizer"], *config["sources"]))
+    return Structure(builder, text_holds_special=parsed)

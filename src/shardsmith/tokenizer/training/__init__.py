@@ -8,14 +8,14 @@ from tokenizers import Tokenizer
 
 from shardsmith.config.training import DISTINCT_WORDS_MB, Training
 from shardsmith.core.errors import UserError
-from shardsmith.store.cache import Cache
+from shardsmith.store.meta import SampledSource, TrainingFacts
 from shardsmith.tokenizer.training.learners import Layout
 from shardsmith.tokenizer.training.presets import PRESETS
-from shardsmith.tokenizer.training.sample import Portion, draw_sample
+from shardsmith.tokenizer.training.sample import Portion
 from shardsmith.tokenizer.training.words import Texts, commonest
 
 
-def train(cache: Cache, threads: int, settings: dict[str, Any]) -> tuple[Any, dict[str, str], dict[str, Any]]:
+def train(sample: dict[str, Portion], training: Training, threads: int) -> tuple[Any, dict[str, str], TrainingFacts]:
     """A `transformers` tokenizer, the files to save beside it, and an account of the training for the meta file."""
     # These take seconds to import, and the `evaluate` stage needs only the sample.
     from transformers import PreTrainedTokenizerFast
@@ -23,10 +23,9 @@ def train(cache: Cache, threads: int, settings: dict[str, Any]) -> tuple[Any, di
     from shardsmith.tokenizer.training.model_configs import fit_config, load_templates
 
     pa.set_cpu_count(threads)
-    training = Training.model_validate(settings["train"])
     preset, layout = PRESETS[training.preset], _layout(training)
     templates = load_templates(training)  # first, so that a bad one costs no training
-    backend, account = learn(draw_sample(cache, settings), training)
+    backend, account = learn(sample, training)
     # The general class keeps the pipeline as it is. One such as RobertaTokenizer would rebuild it when loaded.
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=backend,
@@ -39,7 +38,7 @@ def train(cache: Cache, threads: int, settings: dict[str, Any]) -> tuple[Any, di
     return tokenizer, files, account
 
 
-def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, dict[str, Any]]:
+def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, TrainingFacts]:
     preset, layout = PRESETS[training.preset], _layout(training)
     tokenizer = preset.pipeline(training.cased)
     sizes = dict.fromkeys(sample, 0)
@@ -61,7 +60,14 @@ def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, di
     tokenizer.add_special_tokens(layout.first + layout.last)
     if (size := tokenizer.get_vocab_size()) < training.vocab_size:
         notes.append(f"The sample was too small for {training.vocab_size:,} entries: the vocabulary has {size:,}.")
-    return tokenizer, {"preset": training.preset, "vocab_size": size, **_describe(sample, sizes), "notes": notes}
+    return tokenizer, TrainingFacts(
+        preset=training.preset,
+        vocab_size=size,
+        documents=sum(len(portion.documents) for portion in sample.values()),
+        bytes=sum(sizes.values()),
+        sources=_describe(sample, sizes),
+        notes=notes,
+    )
 
 
 def _layout(training: Training) -> Layout:
@@ -72,9 +78,9 @@ def _layout(training: Training) -> Layout:
     return Layout(training.vocab_size, first, sentinels, roles.get("unk"))
 
 
-def _describe(sample: dict[str, Portion], sizes: dict[str, int]) -> dict[str, Any]:
+def _describe(sample: dict[str, Portion], sizes: dict[str, int]) -> dict[str, SampledSource]:
     total = sum(sizes.values())
-    sources = {
+    return {
         name: {
             "share_asked": round(portion.share, 6),
             "share_achieved": round(sizes[name] / total, 6),
@@ -84,4 +90,3 @@ def _describe(sample: dict[str, Portion], sizes: dict[str, int]) -> dict[str, An
         }
         for name, portion in sample.items()
     }
-    return {"documents": sum(len(portion.documents) for portion in sample.values()), "bytes": total, "sources": sources}

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shardsmith.core.draws import draws
+from shardsmith.core.texts import to_arrow
 from shardsmith.store.cache import Cache
-from shardsmith.store.chunks import read_hashes, read_text
+from shardsmith.store.labels import LabelledChunk, PartitionManifest, read_labels
+from shardsmith.store.segments import read_hashes, read_lengths, read_texts
 
 # All that is known of a document without reading it. `chunk` and `position` say where it is in its source.
 DOCUMENT = np.dtype(
@@ -21,19 +21,19 @@ DOCUMENT = np.dtype(
 @dataclass(frozen=True)
 class StoredSource:
     cache: Cache
-    chunks: list[dict[str, Any]]  # from the partition manifest
+    chunks: list[LabelledChunk]
 
     def documents(self, seed: int, purpose: str) -> Iterator[np.ndarray]:
         """An array of `DOCUMENT` for each chunk. A draw depends on the text alone, so not on how chunks were cut."""
         for number, chunk in enumerate(self.chunks):
-            hashes = read_hashes(self.cache.hashes(chunk["name"]))
+            hashes = read_hashes(self.cache, chunk.chunk)
             documents = np.empty(len(hashes), DOCUMENT)
             documents["draw"] = draws(hashes, seed, purpose)
             documents["hash"] = hashes[:, 0]
-            documents["bytes"] = pc.binary_length(self._text(number)).to_numpy()
+            documents["bytes"] = read_lengths(self.cache, chunk.chunk)
             documents["chunk"] = number
             documents["position"] = np.arange(len(hashes))
-            documents["label"] = np.load(self.cache.labels(chunk["labels"]))
+            documents["label"] = read_labels(self.cache, chunk).codes
             yield documents
 
     def texts(self, documents: np.ndarray) -> Iterator[pa.LargeStringArray]:
@@ -41,17 +41,12 @@ class StoredSource:
         documents = documents[np.argsort(documents["chunk"])]
         numbers, starts = np.unique(documents["chunk"], return_index=True)
         for number, positions in zip(numbers, np.split(documents["position"], starts[1:]), strict=False):
-            text = self._text(number)
-            chosen = np.zeros(len(text), bool)
-            chosen[positions] = True
-            yield text.filter(chosen).combine_chunks()
-
-    def _text(self, number: int) -> pa.ChunkedArray:
-        return read_text(self.cache.text(self.chunks[number]["name"]))
+            texts = read_texts(self.cache, self.chunks[number].chunk)
+            yield to_arrow(texts.take(np.sort(positions).astype(np.int64)))
 
 
-def stored_sources(cache: Cache, partition: dict[str, Any]) -> dict[str, StoredSource]:
-    return {name: StoredSource(cache, source["chunks"]) for name, source in partition["sources"].items()}
+def stored_sources(cache: Cache, partition: PartitionManifest) -> dict[str, StoredSource]:
+    return {name: StoredSource(cache, source.chunks) for name, source in partition.sources.items()}
 
 
 def lowest_draws(batches: Iterable[np.ndarray], max_documents: int, enough_bytes: float) -> np.ndarray:

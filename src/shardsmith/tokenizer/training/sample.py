@@ -1,9 +1,8 @@
 """The text to train on: each source's share of a budget, measured in bytes."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +11,7 @@ from shardsmith.config.training import Training
 from shardsmith.core.errors import UserError
 from shardsmith.core.labels import TEST, TRAIN, VALID
 from shardsmith.core.mixing import shares
-from shardsmith.store.cache import Cache
-from shardsmith.store.files import read_json
-from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws, stored_sources
+from shardsmith.tokenizer.training.documents import StoredSource, lowest_draws
 from shardsmith.tokenizer.training.words import Texts
 
 # A source with no held-out documents keeps its highest draws, a twentieth, out of the sample, to be evaluated on.
@@ -73,17 +70,22 @@ class Portion:
             yield pa.array([last.as_buffer()[:rest].to_pybytes().decode(errors="ignore")], pa.large_string()), 1
 
 
-def draw_sample(cache: Cache, settings: dict[str, Any]) -> dict[str, Portion]:
+def draw_sample(
+    sources: Mapping[str, StoredSource], source_weights: Mapping[str, float | None], training: Training
+) -> dict[str, Portion]:
     """A portion for each source that has train documents. No text is read."""
-    training = Training.model_validate(settings["train"])
-    sources = stored_sources(cache, read_json(cache.manifest("partition", settings["partition"])))
     pools = {name: pool for name, source in sources.items() if (pool := Pool.of(source, training.seed)).bytes}
     if not pools:
         raise UserError("there are no train documents to train a tokenizer on: check `sources` and `partition`")
-    weights = [settings["weights"][name] for name in pools]
+    weights = [source_weights[name] for name in pools]
     asked = shares([pool.train_bytes for pool in pools.values()], weights, training.alpha)
+    if not asked.any():
+        raise UserError(
+            "every source that has train documents has `weight: 0`, so no tokenizer can be trained: raise one"
+        )
+    available = sum(pool.bytes for pool, share in zip(pools.values(), asked, strict=True) if share)
 
-    budget = min(round(training.max_mb * 1e6), sum(pool.bytes for pool in pools.values()))
+    budget = min(round(training.max_mb * 1e6), available)
     # One more than the cap, to tell a source that passes it from one that just fits.
     candidates = [
         lowest_draws(pool.documents(), training.max_documents + 1, share * budget + 1)

@@ -10,9 +10,10 @@ from support.splitting import file_bytes, split
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
-from shardsmith.split import stage
-from shardsmith.split.check import check_task
-from shardsmith.split.tasks import plan_splits
+from shardsmith.split import parts, streams
+from shardsmith.split.check import check_stream
+from shardsmith.split.stage import StoredStream
+from shardsmith.split.streams import plan_streams
 from shardsmith.store.cache import Cache
 
 
@@ -23,7 +24,7 @@ def save(folder, files):
 
 
 def plan(path, chunk_bytes=10**6, exclude=(), **settings):
-    return plan_splits(Source(path=str(path), **settings), chunk_bytes, None, exclude)
+    return plan_streams(Source(path=str(path), **settings), chunk_bytes, None, exclude)
 
 
 def test_a_folder_means_its_data_files_in_any_format(tmp_path):
@@ -97,7 +98,26 @@ def test_many_small_files_make_few_jobs_and_a_new_one_changes_only_its_chunk(tmp
     assert len(set(after.keys) - set(before.keys)) == len(set(after.names) - set(before.names)) == 1
 
 
-def test_a_task_holds_only_what_determines_its_result(tmp_path):
+def test_very_many_tiny_files_are_divided_though_their_text_would_fit_in_a_chunk(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "MOST_FILES", 50)
+    save(tmp_path, {f"{number}.txt": "a" for number in range(400)})
+    sizes = [len(stream.files) for stream in plan(tmp_path)]
+    assert sum(sizes) == 400 and max(sizes) <= 50
+
+
+def test_a_retargeted_link_is_noticed_though_both_files_have_the_same_size_and_times(tmp_path):
+    save(tmp_path, {"v1/a.txt": "one", "v2/b.txt": "two"})
+    (tmp_path / "v2/a.txt").hardlink_to(tmp_path / "v1/a.txt")
+    (tmp_path / "latest").symlink_to("v1")
+    [before] = plan(tmp_path / "latest/a.txt")
+    (tmp_path / "latest").unlink()
+    (tmp_path / "latest").symlink_to("v2")
+    assert plan(tmp_path / "latest/a.txt") != [before]
+    with pytest.raises(UserError, match="changed during the run"):
+        StoredStream(Cache(tmp_path / "cache"), before, "stream").run(0, 1)
+
+
+def test_a_stream_holds_only_what_determines_its_result(tmp_path):
     save(tmp_path, {"a.csv": "text\none"})
     assert plan(tmp_path) == plan(tmp_path, name="other", weight=2, partition="test") != plan(tmp_path, quote="'")
 
@@ -105,30 +125,30 @@ def test_a_task_holds_only_what_determines_its_result(tmp_path):
 def test_an_edit_that_keeps_size_and_mtime_is_noticed_and_stops_a_planned_job(tmp_path):
     path, cache = tmp_path / "a.csv", Cache(tmp_path / "cache")
     path.write_text("text\none")
-    [task] = plan(path)
-    while path.stat().st_ctime_ns == task["files"][0]["ctime"]:  # the file system's clock is coarse
+    [stream] = plan(path)
+    while path.stat().st_ctime_ns == stream.files[0]["ctime"]:  # the file system's clock is coarse
         path.write_text("text\ntwo")
-        os.utime(path, ns=(0, task["files"][0]["mtime"]))
-    assert plan(path) != [task]
+        os.utime(path, ns=(0, stream.files[0]["mtime"]))
+    assert plan(path) != [stream]
     with pytest.raises(UserError, match=r"a\.csv changed during the run\. Run again"):
-        stage.run(cache, 1, cache.freeze("split", **task))
+        StoredStream(cache, stream, "stream").run(0, 1)
 
 
 def test_a_file_that_changes_while_it_is_read_leaves_no_manifest(tmp_path, monkeypatch):
-    path, write_chunk = tmp_path / "a.txt", stage.write_chunk
+    path, write_segment = tmp_path / "a.txt", parts.write_segment
     path.write_text("one")
-    monkeypatch.setattr(stage, "write_chunk", lambda *given: path.write_text("longer") and write_chunk(*given))
+    monkeypatch.setattr(parts, "write_segment", lambda *given: path.write_text("longer") and write_segment(*given))
     with pytest.raises(UserError, match="changed during the run"):
         split(path, tmp_path / "cache")
-    assert not list(tmp_path.glob("cache/split/*"))
+    assert not list(tmp_path.rglob("*.json"))
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl", "json", "parquet", "arrow"])
 def test_the_check_finds_a_wrong_column(tmp_path, format):
     (tmp_path / f"a.{format}").write_bytes(file_bytes(["one"], format))
-    check_task(*plan(tmp_path))
+    check_stream(*plan(tmp_path))
     with pytest.raises(UserError, match=r"'body'.*'id', 'text'"):
-        check_task(*plan(tmp_path, column="body"))
+        check_stream(*plan(tmp_path, column="body"))
 
 
 @pytest.mark.parametrize(
@@ -149,5 +169,5 @@ def test_settings_that_cannot_work_are_refused(settings):
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, shardsmith.split.tasks; assert not {'pyarrow', 'numpy'} & set(sys.modules)"
+    code = "import sys, shardsmith.split.streams; assert not {'pyarrow', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,1 +1,0 @@
-"""The `meta` stage: describe the data set and publish it."""

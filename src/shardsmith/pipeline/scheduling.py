@@ -1,0 +1,94 @@
+"""Find what is stale, and decide how many jobs each stage gets and what they ask for. Nothing is written here."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from shardsmith.core.errors import UserError
+from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.stage import Stage, Workload
+from shardsmith.store.meta import read_meta
+from shardsmith.store.runs import Schedule, StageJobs
+
+SUBMISSION_MB = 400  # a submission runs Snakemake twice around its job
+USUAL_SUBMISSIONS = 30  # of one stage, unless each would then get more text than the next line says
+SUBMISSION_BYTES = 4 * 10**9
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a run may use."""
+
+    cores: int  # of this machine or, on a cluster, of one submission
+    submissions: int | None = None  # how many may be queued at once, on a cluster
+    most_minutes: int = 2**31
+
+
+@dataclass(frozen=True)
+class Staleness:
+    stale: Workload
+    total: int | None  # None if the tasks follow from a stage that must run first; `stale` is then a guess
+
+
+def survey(build: Build) -> dict[str, Staleness]:
+    found: dict[str, Staleness] = {}
+    for name, stage in build.stages.items():
+        if any(found[need].stale.tasks for need in stage.needs() if need in found):
+            guess = stage.expected_work(_only_inputs_changed(build))
+            found[name] = Staleness(Workload(max(1, guess.tasks), guess.bytes), None)
+        else:
+            tasks = stage.tasks()
+            stale = [task for task in tasks if name in build.plan.forced or not stage.is_done(task)]
+            found[name] = Staleness(Workload(len(stale), sum(task.bytes for task in stale)), len(tasks))
+    return found
+
+
+def _only_inputs_changed(build: Build) -> bool:
+    """Whether the last data set was built from this config, so that most chunks will be as they were."""
+    try:
+        meta = read_meta(build.output)
+    except UserError:
+        return False
+    is_cached = build.cache.path(f"meta/{meta['build']}.json").exists()
+    return is_cached and not build.plan.forced and meta["config"] == msgspec.json.decode(build.plan.config)
+
+
+def schedule(build: Build, staleness: Mapping[str, Staleness], site: Site) -> Schedule:
+    stages = {name: _jobs_for(stage, staleness[name].stale, site) for name, stage in build.stages.items()}
+    return Schedule(stages, share_tasks=site.submissions is None, most_minutes=site.most_minutes)
+
+
+def _jobs_for(stage: Stage, work: Workload, site: Site) -> StageJobs:
+    if stage.unit is None:
+        count = min(work.tasks, 1)
+    elif site.submissions is None:
+        count = min(work.tasks, site.cores)
+    else:
+        # Each submission waits in the queue and starts Python, so their number grows more slowly than the work.
+        most = max(USUAL_SUBMISSIONS, work.bytes // SUBMISSION_BYTES)
+        count = min(math.ceil(math.sqrt(work.tasks)), most, site.submissions)
+    resources = stage.resources(work.bytes // max(count, 1))
+    return StageJobs(
+        count,
+        needs=[need for need in stage.needs() if need in stage.build.stages],
+        threads=max(1, min(resources.most_threads, site.cores // max(count, 1))),
+        memory_mb=math.ceil(resources.memory_mb + (0 if site.submissions is None else SUBMISSION_MB)),
+        minutes=math.ceil(resources.minutes),
+        on_login_node=stage.runs_on_login_node(),
+    )
+
+
+def free_memory_mb() -> int:
+    """What this machine, or the container or allocation around this process, can give to jobs."""
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().rpartition(":")[2].strip().lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no limit at this level
+                limits.append(int((Path("/sys/fs/cgroup") / folder / "memory.max").read_text()))
+    return int(0.9 * min(limits) / 2**20)

@@ -1,0 +1,25 @@
+"""The stages, in the order in which they run. Each has a module here, and a rule of its name in `workflow/rules`."""
+
+from shardsmith.pipeline.stage import Stage
+from shardsmith.pipeline.stages.encode import Tokenize
+from shardsmith.pipeline.stages.evaluate import Evaluate
+from shardsmith.pipeline.stages.export import Export
+from shardsmith.pipeline.stages.mask import Mask
+from shardsmith.pipeline.stages.meta import Publish
+from shardsmith.pipeline.stages.partition import Partition
+from shardsmith.pipeline.stages.split import Split, SplitHub
+from shardsmith.pipeline.stages.tokenizer import Baseline, PrepareTokenizer
+
+_IN_ORDER: list[type[Stage]] = [
+    Split,
+    SplitHub,
+    Partition,
+    PrepareTokenizer,
+    Baseline,
+    Evaluate,
+    Tokenize,
+    Mask,
+    Publish,
+    Export,
+]
+STAGES = {stage.name: stage for stage in _IN_ORDER}

@@ -1,0 +1,145 @@
+"""`split`: read the sources, and cut them into chunks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
+from shardsmith.split.stage import StoredStream
+from shardsmith.split.streams import Stream, plan_streams
+from shardsmith.store.cache import key_of
+from shardsmith.store.chunks import Chunk, StreamManifest
+from shardsmith.store.files import remove
+
+if TYPE_CHECKING:
+    from shardsmith.config.model import Config
+
+STREAMS_CHECKED = 50  # for each source: this runs on a login node, and each job checks its own files anyway
+
+
+class SplitSettings(msgspec.Struct, frozen=True):
+    sources: dict[str, list[Stream]]
+    chunk_bytes: int
+
+
+@dataclass(frozen=True)
+class Part(Task):
+    stored: StoredStream
+    number: int
+
+
+class Split(Stage[SplitSettings, Part]):
+    name, version, unit = "split", 1, "part"
+    libraries = ("pyarrow",)
+    settings_type = SplitSettings
+
+    @classmethod
+    def freeze(cls, config: Config) -> SplitSettings | None:
+        chunk_bytes = max(1, round(config.chunk_mb * 1e6))
+        own_folders = [Path(config.output), Path(config.cache)]
+        sources = {}
+        for source in config.sources:
+            group_by = None if source.partition else config.partition.group_by
+            sources[source.label] = plan_streams(source, chunk_bytes, group_by, own_folders)
+        return SplitSettings(sources, chunk_bytes)
+
+    @cached_property
+    def sources(self) -> dict[str, list[StoredStream]]:
+        return {name: list(map(self._stored, streams)) for name, streams in self.settings.sources.items()}
+
+    def _stored(self, stream: Stream) -> StoredStream:
+        # All versions of the same files share a parent folder, in which only the latest is kept.
+        timeless = msgspec.structs.replace(stream, files=[], bytes=0, spans=[])
+        same_files = key_of(timeless, [(file["path"], file["target"]) for file in stream.files])
+        return StoredStream(self.cache, stream, f"split/{same_files}/{key_of(self.code, stream)}")
+
+    @property
+    def streams(self) -> list[StoredStream]:
+        """Each once, though two sources may share it."""
+        return list({stored.folder: stored for streams in self.sources.values() for stored in streams}.values())
+
+    @property
+    def key(self) -> str:
+        """Stands for all that the stage gives."""
+        return key_of([(name, [stored.folder for stored in streams]) for name, streams in self.sources.items()])
+
+    @cached_property
+    def manifests(self) -> dict[str, list[StreamManifest]]:
+        return {name: [stored.manifest() for stored in streams] for name, streams in self.sources.items()}
+
+    def chunks(self) -> list[tuple[str, Chunk]]:
+        """In order, each with the name of its source."""
+        return [(name, chunk) for name, streams in self.manifests.items() for one in streams for chunk in one.chunks]
+
+    def expected_chunks(self, only_new: bool = False) -> Workload:
+        streams = [stored.stream for stored in self.streams if not (only_new and stored.is_cut())]
+        count = sum(max(1, round(stream.bytes / stream.chunk_bytes)) for stream in streams)
+        return Workload(count, sum(stream.bytes for stream in streams))
+
+    @property
+    def largest_chunk_bytes(self) -> int:
+        """But for one that ends in a very long document. Compressed text may be larger than it was taken for."""
+        return min(self.settings.chunk_bytes * 3 // 2, 3 * self.build.text_bytes)
+
+    def tasks(self) -> list[Part]:
+        return self.parts(needing_network=False)
+
+    def parts(self, needing_network: bool) -> list[Part]:
+        return [
+            Part(stored.place(number), stored.stream.bytes // stored.stream.parts, stored, number)
+            for stored in self.streams
+            if stored.stream.needs_network == needing_network
+            for number in range(stored.stream.parts)
+        ]
+
+    def is_done(self, task: Part) -> bool:
+        return task.stored.is_read(task.number) and (task.number > 0 or task.stored.is_cut())
+
+    def run(self, task: Part, threads: int) -> None:
+        # A file's ctime never goes back, so what was read from an earlier version of it can never serve again.
+        folder = self.cache.path(task.stored.folder)
+        if task.number == 0:
+            for earlier in set(folder.parent.glob("*/")) - {folder}:
+                remove(earlier)
+        task.stored.run(task.number, threads)
+
+    def check(self) -> None:
+        from shardsmith.split.check import check_stream
+
+        for streams in self.build[Split].sources.values():
+            for stored in islice((stored for stored in streams if not stored.is_cut()), STREAMS_CHECKED):
+                check_stream(stored.stream)
+
+    def resources(self, text_bytes: int) -> Resources:
+        """An upper estimate for records of up to 50 MB. One-letter rows cost the most for each byte of their file."""
+        most = 500 * 10**6 + 3 * self.build[Split].settings.chunk_bytes
+        return Resources(200 + min(80 * text_bytes, most) / 1e6, minutes(text_bytes, 200), most_threads=2)
+
+
+class SplitHub(Split):
+    """The same for data sets on the Hub, which compute nodes may have no network to reach."""
+
+    name = "split_hub"
+
+    @classmethod
+    def freeze(cls, config: Config) -> SplitSettings | None:
+        return SplitSettings({}, 0) if any(source.needs_network for source in config.sources) else None
+
+    @classmethod
+    def folder_name(cls) -> str:
+        return Split.name
+
+    def tasks(self) -> list[Part]:
+        return self.build[Split].parts(needing_network=True)
+
+    def runs_on_login_node(self) -> bool:
+        return True
+
+
+SPLITS = (Split.name, SplitHub.name)

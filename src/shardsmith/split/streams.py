@@ -1,0 +1,121 @@
+"""Divide a source into streams, and those into parts. This runs at every start, so it imports nothing heavy.
+
+A stream is one large file or a batch of small ones, and no chunk spans two. A part is what one task reads: a whole
+stream or, of a large file that can be entered anywhere, one span.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import xxhash
+
+from shardsmith.core.errors import UserError
+from shardsmith.split.formats import compression_of, format_of
+from shardsmith.split.readers.settings import CellColumn, Reading, Span
+from shardsmith.split.readers.spans import plan_spans
+from shardsmith.split.stamps import Stamp
+
+if TYPE_CHECKING:
+    from shardsmith.config.source import Source
+
+COMPRESSION_RATIO = 4  # usual for text
+UNKNOWN_BYTES = 10 * 10**9  # a Hub data set's size is not known before it is read
+MOST_FILES = 5000  # in a batch: opening a file costs as much as reading kilobytes of it
+LEAST_SPAN_BYTES = 4 * 10**6
+
+
+class Stream(msgspec.Struct, frozen=True):
+    """All that determines its chunks, and nothing else."""
+
+    reading: Reading
+    join: str
+    chunk_bytes: int
+    grouped: bool  # whether the last of the reading's cells is `group_by`
+    files: list[Stamp]
+    bytes: int  # of text, about
+    hub: str | None = None  # a data set's name or folder, which is read in place of the files
+    spans: list[Span] = []
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.hub] if self.hub else [file["path"] for file in self.files]
+
+    @property
+    def parts(self) -> int:
+        return len(self.spans) or 1
+
+    @property
+    def needs_network(self) -> bool:
+        return not self.files
+
+
+def plan_streams(
+    source: Source,
+    chunk_bytes: int,
+    group_by: int | str | None,
+    exclude: Sequence[Path],
+    cells: Sequence[CellColumn] = (),
+) -> list[Stream]:
+    """`cells` are further columns to store beside the text."""
+    from shardsmith.split.listing import list_files
+
+    grouped = group_by is not None
+    group_cells = [] if group_by is None else [CellColumn(group_by, "partition.group_by")]
+    reading = Reading.of(source, [*cells, *group_cells])
+    if source.needs_network:
+        return [Stream(reading, source.join, chunk_bytes, grouped, [], UNKNOWN_BYTES, hub=source.path)]
+    files = list_files(source, exclude)
+    _refuse_table_as_text(source, files)
+    sizes = {file["path"]: _text_bytes(file, source.format) for file in files}
+    if source.format == "hub":
+        folder = str(Path(source.path).expanduser())
+        return [Stream(reading, source.join, chunk_bytes, grouped, files, sum(sizes.values()), hub=folder)]
+
+    small = [file for file in files if sizes[file["path"]] < chunk_bytes / 2]
+    large = [[file] for file in files if sizes[file["path"]] >= chunk_bytes / 2]
+    streams = []
+    for batch in sorted([*large, *_batches(small, sizes, chunk_bytes)], key=lambda batch: batch[0]["path"]):
+        size = sum(sizes[file["path"]] for file in batch)
+        streams.append(
+            Stream(reading, source.join, chunk_bytes, grouped, batch, size, spans=_spans(batch, reading, chunk_bytes))
+        )
+    return streams
+
+
+def _spans(files: list[Stamp], reading: Reading, chunk_bytes: int) -> list[Span]:
+    if len(files) > 1:
+        return []
+    return plan_spans(files[0]["path"], files[0]["size"], reading, max(chunk_bytes // 2, LEAST_SPAN_BYTES))
+
+
+def _refuse_table_as_text(source: Source, files: list[Stamp]) -> None:
+    """Spreadsheets save tables as .txt. Read as plain text, the header and every other column would be trained on."""
+    means_table = source.column != "text" or source.delimiter or source.header is not None
+    if means_table and source.format is None and all(format_of(file["path"]) == "text" for file in files):
+        raise UserError(
+            f"{files[0]['path']} is plain text by its name, but the source sets `column`, `delimiter` or `header`. "
+            "Set `format: csv` if it is a table, or `format: text` if it is not."
+        )
+
+
+def _text_bytes(file: Stamp, format: str | None) -> int:
+    packed = compression_of(file["path"]) or (format or format_of(file["path"])) == "parquet"
+    return file["size"] * (COMPRESSION_RATIO if packed else 1)
+
+
+def _batches(files: list[Stamp], sizes: dict[str, int], limit: int, depth: int = 0) -> Iterator[list[Stamp]]:
+    """Halve by a hash of the path until each batch fits in a chunk, so that a new file disturbs only its own batch."""
+    if len(files) <= MOST_FILES and sum(sizes[file["path"]] for file in files) <= limit:
+        if files:
+            yield files
+        return
+    halves: tuple[list[Stamp], list[Stamp]] = ([], [])
+    for file in files:
+        halves[xxhash.xxh3_64_intdigest(os.fsencode(file["path"]), depth) & 1].append(file)
+    for half in halves:
+        yield from _batches(half, sizes, limit, depth + 1)

@@ -1,0 +1,58 @@
+"""What `partition` leaves: a label for each document of each chunk, which is its partition or why it is dropped."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from shardsmith.core.fingerprints import name_of_bytes
+from shardsmith.store.cache import Cache, key_of
+from shardsmith.store.chunks import Chunk
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class LabelledChunk(msgspec.Struct, frozen=True):
+    chunk: Chunk
+    labels: str  # the path of a table in the cache's store
+
+    @property
+    def labels_name(self) -> str:
+        """A hash of the labels alone, which an edit that moves none of the chunk's documents leaves as it is."""
+        return self.labels.rpartition("/")[2].partition(".")[0]
+
+
+class LabelledSource(msgspec.Struct, frozen=True):
+    chunks: list[LabelledChunk]
+    read: int
+    dropped: dict[str, int]  # records that gave no document, by reason
+    empty_files: int
+
+
+class PartitionManifest(msgspec.Struct, frozen=True):
+    sources: dict[str, LabelledSource]
+    notes: list[str]
+
+
+class Labels(NamedTuple):
+    codes: "np.ndarray"  # a byte for each document
+    names: list[str]  # what each code stands for; the partitions come first
+
+
+def write_labels(cache: Cache, folder: str, codes: "np.ndarray", names: Sequence[str]) -> str:
+    import numpy as np
+
+    from shardsmith.store.tables import write_table
+
+    in_use = [names[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
+    table = f"{folder}/{key_of(name_of_bytes(codes.data), in_use)}.table"
+    write_table(cache.path(table), {"codes": codes}, names)
+    return table
+
+
+def read_labels(cache: Cache, chunk: LabelledChunk) -> Labels:
+    from shardsmith.store.tables import Table
+
+    table = Table(cache.path(chunk.labels))
+    return Labels(table.array("codes"), table.facts(list[str]))

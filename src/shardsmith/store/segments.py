@@ -1,0 +1,125 @@
+"""Segments: tables with a row for each document, from which a chunk's columns are read.
+
+`text` is ragged UTF-8. `hashes` holds the text's XXH3-128 as two uint64, and `groups` that of the `group_by` value.
+`line_steps` holds how many lines each document lies below the one before it, and `cell.NAME` a further column.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+import numpy as np
+
+from shardsmith.core.ragged import Ragged
+from shardsmith.store.cache import Cache
+from shardsmith.store.chunks import Chunk, Slice
+from shardsmith.store.tables import Column, Table, narrowed, write_table
+
+if TYPE_CHECKING:
+    from shardsmith.core.cells import Cells
+
+
+@dataclass(frozen=True)
+class ReadDocuments:
+    """Some consecutive documents of one file."""
+
+    file: str
+    lines: np.ndarray
+    texts: Ragged
+    hashes: np.ndarray
+    groups: np.ndarray | None
+    cells: dict[str, Cells]  # by the name or position of their column
+
+
+class FileRun(msgspec.Struct, array_like=True):
+    """The next documents of a segment, which all come from one file."""
+
+    file: str
+    documents: int
+    first_line: int
+
+
+class Origins(NamedTuple):
+    """Document `i` starts in `files[file_numbers[i]]`, on `lines[i]`."""
+
+    files: list[str]
+    file_numbers: np.ndarray
+    lines: np.ndarray
+
+
+def write_segment(path: Path, batches: Sequence[ReadDocuments]) -> None:
+    runs, steps = [], []
+    for file, of_file in groupby(batches, attrgetter("file")):
+        lines = np.concatenate([batch.lines for batch in of_file])
+        runs.append(FileRun(file, len(lines), int(lines[0])))
+        steps.append(np.diff(lines, prepend=lines[0]))
+    columns: dict[str, Column] = {
+        "text": [batch.texts for batch in batches],
+        "hashes": np.concatenate([batch.hashes for batch in batches]),
+        "line_steps": narrowed(np.concatenate(steps)),
+    }
+    if groups := [batch.groups for batch in batches if batch.groups is not None]:
+        columns["groups"] = np.concatenate(groups)
+    for name in batches[0].cells:
+        columns[f"cell.{name}"] = [batch.cells[name].texts for batch in batches]
+        columns[f"is_json.{name}"] = np.concatenate([batch.cells[name].is_json for batch in batches])
+    write_table(path, columns, runs)
+
+
+def read_texts(cache: Cache, chunk: Chunk) -> Ragged:
+    return _read_ragged(cache, chunk, "text")
+
+
+def read_lengths(cache: Cache, chunk: Chunk) -> np.ndarray:
+    """Each document's bytes of text."""
+    return _read_array(cache, chunk, "text.lengths").astype(np.int64)
+
+
+def read_hashes(cache: Cache, chunk: Chunk) -> np.ndarray:
+    return _read_array(cache, chunk, "hashes")
+
+
+def read_group_hashes(cache: Cache, chunk: Chunk) -> np.ndarray:
+    """The hashes that decide partitions: those of the `group_by` values or, without any, of the texts."""
+    is_grouped = "groups" in Table(cache.path(chunk.slices[0].segment))
+    return _read_array(cache, chunk, "groups" if is_grouped else "hashes")
+
+
+def read_cells(cache: Cache, chunk: Chunk, column: int | str) -> Cells:
+    from shardsmith.core.cells import Cells  # it imports Arrow, which `partition` does without
+
+    return Cells(_read_ragged(cache, chunk, f"cell.{column}"), _read_array(cache, chunk, f"is_json.{column}"))
+
+
+def read_origins(cache: Cache, chunk: Chunk) -> Origins:
+    files: list[str] = []
+    file_numbers, lines = [], []
+    for table, rows in _tables(cache, chunk):
+        runs = table.facts(list[FileRun])
+        run_of = np.repeat(np.arange(len(runs)), [run.documents for run in runs])
+        passed = np.cumsum(table.array("line_steps"), dtype=np.int64)
+        firsts = np.searchsorted(run_of, np.arange(len(runs)))
+        shifts = np.array([run.first_line for run in runs]) - passed[firsts] + rows.lines_above
+        lines.append((passed + shifts[run_of])[rows.start : rows.stop])
+        file_numbers.append(run_of[rows.start : rows.stop] + len(files))
+        files += [run.file for run in runs]
+    return Origins(files, np.concatenate(file_numbers), np.concatenate(lines))
+
+
+def _read_ragged(cache: Cache, chunk: Chunk, column: str) -> Ragged:
+    parts = [table.ragged(column).slice(rows.start, rows.stop) for table, rows in _tables(cache, chunk)]
+    return Ragged.concatenate(parts)
+
+
+def _read_array(cache: Cache, chunk: Chunk, column: str) -> np.ndarray:
+    return np.concatenate([table.array(column)[rows.start : rows.stop] for table, rows in _tables(cache, chunk)])
+
+
+def _tables(cache: Cache, chunk: Chunk) -> Iterator[tuple[Table, Slice]]:
+    return ((Table(cache.path(rows.segment)), rows) for rows in chunk.slices)

@@ -1,0 +1,43 @@
+import atexit
+
+from shardsmith.config.reading import read_config
+from shardsmith.pipeline import slurm
+from shardsmith.pipeline.run import Run, stopping_on_user_error
+from shardsmith.pipeline.scheduling import Site, free_memory_mb
+from shardsmith.pipeline.stages import STAGES
+
+cores = workflow.resource_settings.cores or 1
+if workflow.nodes is None:
+    site = Site(cores)
+    if "mem_mb" not in workflow.global_resources:
+        workflow.register_resource("mem_mb", free_memory_mb())
+else:
+    defaults = workflow.resource_settings.default_resources or {}
+    partition = defaults["slurm_partition"].raw if "slurm_partition" in defaults else None
+    site = Site(cores, workflow.nodes, slurm.most_minutes(partition and str(partition).strip("'\"")))
+
+dag_settings, output_settings = workflow.dag_settings, workflow.output_settings
+forced = () if dag_settings is None else STAGES if dag_settings.forceall else dag_settings.forcerun
+
+with stopping_on_user_error():
+    this_run = Run(read_config(workflow.configfiles, workflow.config_settings.config), site, forced)
+    if output_settings.dryrun:
+        atexit.register(print, f"\n{this_run.stale_lines()}")  # last, below Snakemake's list of jobs
+    else:
+        this_run.quieten(is_verbose=output_settings.verbose or output_settings.printshellcmds)
+        this_run.prepare()
+
+
+onstart:
+    with stopping_on_user_error():
+        if workflow.executor_plugin.name == "slurm":
+            slurm.require_status_command(workflow.executor_settings.status_command)
+        this_run.start(is_quiet=bool(output_settings.quiet))
+
+
+onsuccess:
+    this_run.succeed()
+
+
+onerror:
+    this_run.fail()
