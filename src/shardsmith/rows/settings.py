@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from shardsmith.core.counts import Counts
+from shardsmith.core.counts import Accounts
 
 Packing = Literal["none", "concatenate", "best_fit"]
 
@@ -72,11 +72,11 @@ class RowSettings:
     def check_training(self, preset: str, sentinels: int) -> None:
         """Raise `ValueError` if a tokenizer that is trained this way could not serve the objective."""
 
-    def masking(self, counts: Counts) -> Iterator[Masking]:
+    def masking(self, counts: Accounts) -> Iterator[Masking]:
         """Read the outcome of masking from the meta file's counts."""
         return iter(())
 
 
-def stored_tokens(counts: Counts) -> int:
+def stored_tokens(counts: Accounts) -> int:
     """The documents' tokens that the rows hold, with every repeat."""
     return counts["tokens"].get("kept", 0) + counts["tokens"].get("repeated", 0)

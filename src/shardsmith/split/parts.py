@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from shardsmith.split.ahead import ahead
+from shardsmith.core.ahead import ahead
 from shardsmith.split.chunking import DOCUMENT_BYTES
 from shardsmith.split.documents import documents_of
 from shardsmith.split.readers import read_file

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from shardsmith.core.counts import Counts
+from shardsmith.core.counts import Accounts
 from shardsmith.core.id_set import IdSet
 from shardsmith.core.ragged import Ragged, Rows, ranges
 from shardsmith.core.wording import share
@@ -55,7 +55,7 @@ class Settings(RowSettings):
         if preset not in ("roberta", "bert"):
             raise ValueError(f"`mlm` needs a mask token, which the `{preset}` preset lacks: take bert or roberta")
 
-    def masking(self, counts: Counts) -> Iterator[Masking]:
+    def masking(self, counts: Accounts) -> Iterator[Masking]:
         masked, maskable = counts["tokens"]["masked"], stored_tokens(counts) - counts["tokens"]["unknown"]
         yield Masking(masked, share(masked, maskable), self.mask_probability)
 

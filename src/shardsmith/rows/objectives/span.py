@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from shardsmith.core.counts import Counts
+from shardsmith.core.counts import Accounts, Counts
 from shardsmith.core.errors import UserError
 from shardsmith.core.id_set import IdSet
 from shardsmith.core.ragged import Ragged, Rows, ranges
@@ -70,7 +70,7 @@ class Settings(RowSettings):
         if not sentinels:
             raise ValueError("`span` needs sentinels: take the t5 preset, or set tokenizer.train.sentinels")
 
-    def masking(self, counts: Counts) -> Iterator[Masking]:
+    def masking(self, counts: Accounts) -> Iterator[Masking]:
         if not self.denoisers:
             masked, spans = counts["tokens"]["masked"], sum(counts["span_lengths"].values())
             asked_span = None if self.independent else self.mean_span
