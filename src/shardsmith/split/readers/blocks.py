@@ -83,9 +83,9 @@ class Blocks:
             else:
                 size = min(2 * size, size + MAX_GROWTH, input_file.MAX_RECORD_BYTES + 1)
 
-    def consume(self, count: int) -> None:
-        consumed = np.frombuffer(self._buffer, np.uint8, count, self._start)
-        self.line += int(np.count_nonzero(consumed == self.newline[0]))
+    def consume(self, count: int, lines: int | None = None) -> None:
+        """`lines` is how many line ends those bytes hold, if the reader knows."""
+        self.line += self._buffer.count(self.newline, self._start, self._start + count) if lines is None else lines
         self._start += count
         self._position += count
 
@@ -103,10 +103,13 @@ class Blocks:
         """The `Guess` for a format with a record on each line."""
         return data.find(self.newline, place - 1) + 1 or None
 
-    def lines_at(self, starts: np.ndarray) -> np.ndarray:
-        """The lines that hold these bytes of the block, which are in order."""
-        data = np.frombuffer(self._buffer, np.uint8, starts[-1] if len(starts) else 0, self._start)
-        return self.line + np.searchsorted(np.flatnonzero(data == self.newline[0]), starts)
+    def consume_records(self, count: int, starts: np.ndarray) -> np.ndarray:
+        """Consume bytes in which records start at these places, and give the line of each."""
+        is_newline = np.frombuffer(self._buffer, np.uint8, count, self._start) == self.newline[0]
+        passed = _counts_before(is_newline, np.append(starts, count))
+        lines = self.line + passed[:-1]
+        self.consume(count, int(passed[-1]))
+        return lines
 
     def peek(self, size: int) -> bytes:
         """The next `size` bytes. If the file has fewer, `is_last` becomes true."""
@@ -137,6 +140,24 @@ def open_blocks(file: InputFile) -> Iterator[Blocks]:
     blocks = Blocks(file)
     yield blocks
     blocks.finish()
+
+
+def line_bounds(data: np.ndarray, newline: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Where each line starts and stops, without its LF, CRLF or CR."""
+    ends = np.flatnonzero(data == newline[0])
+    if len(data) and data[-1] != newline[0]:
+        ends = np.append(ends, len(data))
+    starts = np.concatenate([[0], ends + 1])[:-1]
+    return starts, ends - ((data[ends - 1] == ord("\r")) & (ends > starts))
+
+
+def _counts_before(flags: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """How many flags are set before each place. Counting them 64 at a time is several times as fast as listing them."""
+    words = np.zeros(len(flags) // 64 + 1, "<u8")
+    words.view(np.uint8)[: (len(flags) + 7) // 8] = np.packbits(flags, bitorder="little")
+    up_to_word_end = np.cumsum(np.bitwise_count(words), dtype=np.int64)
+    word, bit = places >> 6, (places & 63).astype(np.uint64)
+    return up_to_word_end[word] - np.bitwise_count(words[word] >> bit)
 
 
 def _recoder(file: InputFile) -> Callable[[int], bytes]:

@@ -19,7 +19,9 @@ def parse_block(
 ) -> tuple[list[Ragged], np.ndarray, int] | None:
     """The wanted columns of the whole records in the block, where each starts, and how many bytes they take."""
     text, data = np.frombuffer(block, np.uint8), np.frombuffer(dialect.masked(block), np.uint8)
-    quotes = np.flatnonzero(data == dialect.quote[0]) if dialect.quote else np.empty(0, np.int64)
+    quotes = (
+        np.flatnonzero(data == dialect.quote[0]) if dialect.quote and dialect.quote in block else np.empty(0, np.int64)
+    )
     stops = _field_stops(data, quotes, dialect)
     record_ends = np.flatnonzero(data[stops] == dialect.newline[0])
     if not len(record_ends):
@@ -31,7 +33,7 @@ def parse_block(
         return None
 
     starts = np.concatenate([[0], stops[:-1] + 1])
-    for _ in range(2):  # as many CRs as `Dialect` allows before LF
+    for _ in range(2 if b"\r" in block else 0):  # as many CRs as `Dialect` allows before LF
         stops[record_ends] -= (data[stops[record_ends] - 1] == CR) & (stops[record_ends] > starts[record_ends])
     widths = np.diff(record_ends, prepend=-1)
     if (irregular := record_ends[widths != width]).size:
@@ -45,6 +47,8 @@ def parse_block(
 
 def _field_stops(data: np.ndarray, quotes: np.ndarray, dialect: Dialect) -> np.ndarray:
     """Where the delimiters and newlines outside quotes are."""
+    if not len(quotes):
+        return np.flatnonzero((data == dialect.delimiter[0]) | (data == dialect.newline[0]))
     edges = np.concatenate([[0], quotes, [len(data)]])
     starts, stops = edges[:-1:2], edges[1::2]
     outside = strings.cut(data, starts, stops)

@@ -22,7 +22,7 @@ QUOTE_CURE = "If quotes in this file are ordinary text, set `quote: none`"
 ESCAPE_CURE = "If a backslash escapes a quote in this file, set `escape: quotes` (`escape: sql` for a MySQL export)"
 ONE_COLUMN_CURE = "If the file has one column, set `delimiter` to a character that its texts lack"
 
-Parsed = tuple[list[Ragged], np.ndarray, int]  # the wanted columns, the line of each record, and the bytes they take
+Parsed = tuple[list[Ragged], np.ndarray]  # the wanted columns of the records that were consumed, and the line of each
 
 
 def read(file: InputFile) -> Iterator[Records]:
@@ -37,8 +37,7 @@ def read(file: InputFile) -> Iterator[Records]:
         blocks.enter_span(partial(guess_start, layout, dialect.quote in blocks.head))
         for block in blocks:
             parsed = _parse_quickly(file, blocks, block, layout) or _parse_carefully(file, blocks, block, layout)
-            columns, lines, used = parsed
-            blocks.consume(used)
+            columns, lines = parsed
             if dialect.escape != "none":
                 columns = [unescaped(column, dialect.escape, dialect.quote) for column in columns]
             yield file.records([Cells.of_fields(column) for column in columns], lines)
@@ -62,7 +61,7 @@ def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, layout: Layout
             return None
     if file.reading.escape is None and any(map(_has_sql_null, columns[: len(file.reading.columns)])):
         return None
-    return columns, blocks.lines_at(starts), used
+    return columns, blocks.consume_records(used, starts)
 
 
 def _has_sql_null(column: Ragged) -> bool:
@@ -99,7 +98,8 @@ def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layo
         line += block.count(newline, start, stop)
         start = stop
     columns = [[b"" if position is None else fields[position] for fields in records] for position in layout.positions]
-    return list(map(from_bytes, columns)), np.array(lines, np.int64), start
+    blocks.consume(start, line - blocks.line)
+    return list(map(from_bytes, columns)), np.array(lines, np.int64)
 
 
 def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layout: Layout) -> bool:

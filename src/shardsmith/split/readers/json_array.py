@@ -93,15 +93,13 @@ class _Parser:
         """Up to the end of the array, or of the file."""
         blocks = self._blocks
         for block in blocks:
-            parsed = _parse_quickly(blocks, block, self.cells) if in_array else None
-            records, used = parsed or self._parse_carefully(block, in_array)
-            blocks.consume(used)
-            yield records
+            records = _parse_quickly(blocks, block, self.cells) if in_array else None
+            yield self._parse_carefully(block, in_array) if records is None else records
             if in_array and self.next_mark() == b"]":
                 return
 
-    def _parse_carefully(self, block: bytes, in_array: bool) -> tuple[Records, int]:
-        """The whole records in the block, and how many bytes they take."""
+    def _parse_carefully(self, block: bytes, in_array: bool) -> Records:
+        """Consume the whole records in the block."""
         text, newline = block.decode(errors="surrogateescape"), self._blocks.newline.decode()
         records = []
         start, line, counted = _skip_space(text, 0), self._blocks.line, 0
@@ -113,7 +111,8 @@ class _Parser:
             record, stop = decoded
             records.append((line, record))
             start = _skip_space(text, stop + (in_array and text[stop] == ","))
-        return self.cells.carefully(records), len(block) - len(text[start:].encode(errors="surrogateescape"))
+        self._blocks.consume(len(block) - len(text[start:].encode(errors="surrogateescape")))
+        return self.cells.carefully(records)
 
     def _value(self) -> Any:
         self.next_mark()
@@ -157,7 +156,7 @@ class _Parser:
         return mark
 
 
-def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> tuple[Records, int] | None:
+def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> Records | None:
     """Guess where the last whole record ends. After a wrong guess, what precedes it is not valid JSON."""
     end = block.rfind(b"}")
     while end >= 0 and not (between := BETWEEN_OBJECTS.match(block, end)):
@@ -172,8 +171,12 @@ def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> tuple[Reco
     for record in records:
         starts.append(block.index(memoryview(record)[0], stop))  # only spaces and a comma lie before it
         stop = starts[-1] + len(record)
-    batch = cells.quickly(map(msgspec.json.decode, records), blocks.lines_at(np.array(starts)))
-    return None if batch is None else (batch, between.end(1))
+    columns = cells.quickly(b"\n".join(records), len(records))
+    return (
+        None
+        if columns is None
+        else cells.file.records(columns, blocks.consume_records(between.end(1), np.array(starts)))
+    )
 
 
 def _skip_space(text: str, start: int) -> int:

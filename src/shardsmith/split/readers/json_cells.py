@@ -3,17 +3,22 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 import numpy as np
 
 from shardsmith.core.cells import Cells
+from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import from_bytes
+from shardsmith.split import strings
 from shardsmith.split.readers.input_file import InputFile, Records, listed, matching
-from shardsmith.split.readers.settings import CellColumn
+from shardsmith.split.readers.settings import CellColumn, Reading
 
+MANY_RECORDS = 1000  # in a block: they are so short that encoding each costs more than copying all once more
 KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
 SAVE_AS_RECORDS = 'save the table again with `to_json(orient="records", lines=True)`'
 
@@ -24,23 +29,30 @@ class _Missing(Exception):
 
 class JsonCells:
     def __init__(self, file: InputFile) -> None:
-        self._file = file
+        self.file = file
+        self._decoder = _decoder(file.reading)
         self._found: set[int | str] = set()
         self._lacking: dict[int, Any] = {}  # for the place of a wanted column, the first record that lacks it
 
-    def quickly(self, records: Iterable[Any], lines: np.ndarray) -> Records | None:
-        """The records, if every one parses and has each key, spelt exactly, with a string or null as its text."""
-        file = self._file
+    def quickly(self, text: bytes, count: int) -> list[Cells] | None:
+        """The wanted columns of `count` records that follow one another.
+
+        None, unless every record parses and has each key, spelt exactly, with a string or null as its text.
+        """
+        reading = self.file.reading
+        if not strings.is_utf8(text):  # the decoder does not check the values that it passes over
+            return None
         try:
-            # Holding the records costs as much as parsing them, so one column is taken as they go by.
-            records = list(records) if file.reading.cells or len(file.wanted) > 1 else records
-            texts = [_text_cells(_column(records, column)) for column in file.reading.columns]
-            cells = [self._cells(records, cell) for cell in file.reading.cells]
+            records = self._decoder.decode_lines(text)
+            if len(records) != count:
+                return None
+            texts = [_text_cells(list(_column(records, column))) for column in reading.columns]
+            cells = [self._cells(records, cell) for cell in reading.cells]
         except (LookupError, TypeError, ValueError, RecursionError):
             return None
-        for column in file.reading.columns if len(lines) else []:
+        for column in reading.columns if count else []:
             self._note_found(column)
-        return file.records([*texts, *cells], lines)
+        return [*texts, *cells]
 
     def _cells(self, records: Any, wanted: CellColumn) -> Cells:
         column = wanted.column
@@ -50,7 +62,7 @@ class JsonCells:
             if not wanted.optional or "." in str(column):
                 raise
             if not matching(list(set().union(*records) - {column}), column):  # no other spelling of it is in use
-                self._file.note_lacking(_keys(next(record for record in records if column not in record)))
+                self.file.note_lacking(_keys(next(record for record in records if column not in record)))
                 if any(column in record for record in records):
                     self._note_found(column)
                 return _any_cells([dict.get(record, column) for record in records], wanted.key)
@@ -63,14 +75,14 @@ class JsonCells:
         """The good ones among these records, each given with its line."""
         good = [(line, row) for line, record in records if (row := self._row(line, record)) is not None]
         columns = [
-            _any_cells([row[place] for _, row in good], self._file.key_of(place))
-            for place in range(len(self._file.wanted))
+            _any_cells([row[place] for _, row in good], self.file.key_of(place))
+            for place in range(len(self.file.wanted))
         ]
-        return self._file.records(columns, np.array([line for line, _ in good], np.int64))
+        return self.file.records(columns, np.array([line for line, _ in good], np.int64))
 
     def finish(self) -> None:
         """A key that no record has is a mistake in the config, which `bad_rows: skip` must not hide."""
-        file = self._file
+        file = self.file
         for place, record in self._lacking.items():
             if file.wanted[place] in self._found or file.is_optional(place):
                 continue
@@ -81,21 +93,21 @@ class JsonCells:
 
     def unwrapped(self, objects: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
         """The records in the array that each object holds under the source's `records`."""
-        key = self._file.reading.records or ""
+        key = self.file.reading.records or ""
         for line, wrapper in objects:
             try:
                 records = self._find(wrapper, key, 0)
             except _Missing:
                 records = None
             if not isinstance(records, list):
-                raise self._file.error(
+                raise self.file.error(
                     line, f"no array lies under {key!r} (keys found: {listed(_keys(wrapper))}). Set `records`."
                 )
             yield from ((line, record) for record in records)
 
     def _other_cure(self, record: Any) -> str:
         """For a record that lacks a column: it may be a wrapper around the real records."""
-        if not isinstance(record, dict) or self._file.reading.records is not None:
+        if not isinstance(record, dict) or self.file.reading.records is not None:
             return ""
         if _is_indexed(record):
             return f", or {SAVE_AS_RECORDS}"
@@ -106,10 +118,10 @@ class JsonCells:
 
     def _note_found(self, column: int | str) -> None:
         self._found.add(column)
-        self._file.note_found(column)
+        self.file.note_found(column)
 
     def _row(self, line: int, record: Any) -> list[Any] | None:
-        file = self._file
+        file = self.file
         row: list[Any] = []
         for place, column in enumerate(file.wanted):
             is_bare_text = isinstance(record, str) and place == 0 and len(file.reading.columns) == 1
@@ -139,13 +151,13 @@ class JsonCells:
 
     def _reject_other_than_text(self, line: int, column: int | str, value: Any) -> None:
         if _is_indexed(value) and line == 1:
-            raise self._file.error(
+            raise self.file.error(
                 line, f"{column!r} holds a whole column, by row number. To read it, {SAVE_AS_RECORDS}."
             )
         cure = "Set `column`"
-        if isinstance(value, list) and value and isinstance(value[0], str) and self._file.reading.records is None:
+        if isinstance(value, list) and value and isinstance(value[0], str) and self.file.reading.records is None:
             cure += f", or `records: {column}` if each of its strings is a document"
-        self._file.reject(line, f"{column!r} holds {KINDS[type(value)]}, not text", cure)
+        self.file.reject(line, f"{column!r} holds {KINDS[type(value)]}, not text", cure)
 
     def _find(self, value: Any, column: int | str, place: int) -> Any:
         if value is None:
@@ -159,10 +171,19 @@ class JsonCells:
             first, _, rest = column.partition(".")
             for key, below in (column, ""), (first, rest):
                 if len(matches := matching(keys, key)) > 1:
-                    raise self._file.column_error(place, keys, "is ambiguous")
+                    raise self.file.column_error(place, keys, "is ambiguous")
                 if matches:
                     return self._find(value[keys[matches[0]]], below, place) if below else value[keys[matches[0]]]
         raise _Missing
+
+
+@cache
+def _decoder(reading: Reading) -> msgspec.json.Decoder[Any]:
+    """One that builds only the wanted values, unless a key may be absent and the others must then be seen."""
+    if any(cell.optional for cell in reading.cells):
+        return msgspec.json.Decoder()
+    columns = [*reading.columns, *(cell.column for cell in reading.cells)]
+    return msgspec.json.Decoder(TypedDict("Record", {str(column).partition(".")[0]: Any for column in columns}))  # type: ignore[operator]
 
 
 def _column(records: Iterable[Any], column: int | str) -> Iterable[Any]:
@@ -173,7 +194,11 @@ def _column(records: Iterable[Any], column: int | str) -> Iterable[Any]:
     return records
 
 
-def _text_cells(values: Iterable[Any]) -> Cells:
+def _text_cells(values: list[Any]) -> Cells:
+    with suppress(TypeError):  # one of them is null, or no string
+        if len(values) > MANY_RECORDS and (joined := "".join(values)).isascii():
+            lengths = np.fromiter(map(len, values), np.int64, len(values))
+            return Cells.of_fields(Ragged.from_lengths(np.frombuffer(joined.encode(), np.uint8), lengths))
     return Cells.of_fields(from_bytes([b"" if value is None else str.encode(value) for value in values]))
 
 

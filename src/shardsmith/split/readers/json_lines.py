@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import compress
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from shardsmith.core.errors import UserError
-from shardsmith.split.readers.blocks import Blocks, open_blocks
+from shardsmith.split.readers.blocks import Blocks, line_bounds, open_blocks
 from shardsmith.split.readers.input_file import InputFile, Records
 from shardsmith.split.readers.json_cells import JsonCells
 
@@ -30,25 +28,40 @@ def read_lines(file: InputFile, blocks: Blocks) -> Iterator[Records]:
     cells = JsonCells(file)
     blocks.enter_span(blocks.next_line)
     for block in blocks:
-        if used := blocks.whole_lines(block):
-            records = _parse(file, cells, block[:used].split(blocks.newline), blocks.line)
-            blocks.consume(used)
-            yield records
+        text = block[: blocks.whole_lines(block)]
+        records = _parse_quickly(cells, blocks, text) if text and file.reading.records is None else None
+        if records is None:
+            parsed = _parse_carefully(file, text.split(blocks.newline), blocks.line)
+            records = cells.carefully(parsed if file.reading.records is None else cells.unwrapped(parsed))
+            blocks.consume(len(text))
+        yield records
     cells.finish()
 
 
-def _parse(file: InputFile, cells: JsonCells, lines: list[bytes], first_line: int) -> Records:
-    is_filled = [bool(line) and not line.isspace() for line in lines]
-    lines, numbers = list(compress(lines, is_filled)), first_line + np.flatnonzero(is_filled)
-    if file.reading.records is not None:
-        return cells.carefully(cells.unwrapped(_parse_carefully(file, lines, numbers)))
-    records = cells.quickly(map(msgspec.json.decode, lines), numbers)
-    return cells.carefully(_parse_carefully(file, lines, numbers)) if records is None else records
+def _parse_quickly(cells: JsonCells, blocks: Blocks, text: bytes) -> Records | None:
+    """Decode all lines at once, if each is empty or runs from `{` to `}`.
+
+    The decoder takes any white space between records. But `}` before `{` is never valid inside one, so no record
+    spans two of these lines; and if there are as many records as lines, no line holds two.
+    """
+    data = np.frombuffer(text, np.uint8)
+    starts, stops = line_bounds(data, blocks.newline)
+    filled = np.flatnonzero(stops > starts)
+    if (data[starts[filled]] != ord("{")).any() or (data[stops[filled] - 1] != ord("}")).any():
+        return None
+    columns = cells.quickly(text, len(filled))
+    if columns is None:
+        return None
+    records = cells.file.records(columns, blocks.line + filled)
+    blocks.consume(len(text), len(starts))
+    return records
 
 
-def _parse_carefully(file: InputFile, lines: list[bytes], numbers: np.ndarray) -> Iterator[tuple[int, Any]]:
+def _parse_carefully(file: InputFile, lines: list[bytes], first_line: int) -> Iterator[tuple[int, Any]]:
     """Unlike msgspec, `json` takes NaN and lone surrogates, which do no harm under a key that is not wanted."""
-    for number, line in zip(numbers.tolist(), lines, strict=True):
+    for number, line in enumerate(lines, first_line):
+        if not line or line.isspace():
+            continue
         try:
             yield number, json.loads(line.decode("utf-8-sig"))
         except UnicodeDecodeError:

@@ -10,11 +10,11 @@ from shardsmith.core.cells import Cells
 from shardsmith.core.errors import UserError
 from shardsmith.core.texts import to_arrow, to_bytes
 from shardsmith.split import strings
-from shardsmith.split.readers.blocks import Blocks, open_blocks
+from shardsmith.split.readers.blocks import Blocks, line_bounds, open_blocks
 from shardsmith.split.readers.input_file import InputFile, Records
 from shardsmith.split.readers.text_shape import require_a_document_a_line
 
-Parsed = tuple[pa.Array, np.ndarray, int]  # the whole documents of a block, the line of each, and the bytes they take
+Parsed = tuple[pa.Array, np.ndarray]  # the whole documents that were consumed from a block, and the line of each
 
 
 def read(file: InputFile) -> Iterator[Records]:
@@ -37,30 +37,27 @@ def read(file: InputFile) -> Iterator[Records]:
             parse = _lines
             blocks.enter_span(blocks.next_line)
         for block in blocks:
-            texts, lines, used = parse(block, blocks)
-            if not used:
-                continue
+            texts, lines = parse(block, blocks)
             cells = [Cells.nulls(len(texts)) for _ in reading.cells]
             records = Records(file.name, [texts][: len(reading.columns)], cells, lines)
             if not strings.all_utf8(texts):
                 records = records.take(_good_rows(file, texts, lines, blocks.newline))
-            blocks.consume(used)
             yield records
 
 
 def _lines(block: bytes, blocks: Blocks) -> Parsed:
     used = blocks.whole_lines(block)
     data = np.frombuffer(block, np.uint8, used)
-    ends = np.flatnonzero(data == blocks.newline[0])
-    if used and data[-1] != blocks.newline[0]:
-        ends = np.append(ends, used)
-    starts = np.concatenate([[0], ends + 1])[:-1]
-    stops = ends - ((data[ends - 1] == ord("\r")) & (ends > starts))
-    return to_arrow(strings.cut(data, starts, stops)), np.arange(blocks.line, blocks.line + len(ends)), used
+    starts, stops = line_bounds(data, blocks.newline)
+    lines = np.arange(blocks.line, blocks.line + len(starts))
+    blocks.consume(used, len(starts))
+    return to_arrow(strings.cut(data, starts, stops)), lines
 
 
 def _whole(block: bytes, blocks: Blocks) -> Parsed:
-    return strings.column_of([block] if blocks.is_last else []), np.ones(1, np.int64), len(block) * blocks.is_last
+    texts = [block] if blocks.is_last else []
+    blocks.consume(len(block) * len(texts), lines=0)  # nothing follows that has a line
+    return strings.column_of(texts), np.ones(len(texts), np.int64)
 
 
 class _Stretches:
@@ -91,7 +88,7 @@ class _Stretches:
                 texts.append(text)
                 starts.append(used + (len(lines) - len(lines.lstrip(b"\r\n")) if text else 0))
             used = min(ending.end(), len(block))
-        return strings.column_of(texts), blocks.lines_at(np.array(starts, np.int64)), used
+        return strings.column_of(texts), blocks.consume_records(used, np.array(starts, np.int64))
 
 
 def _good_rows(file: InputFile, texts: pa.Array, lines: np.ndarray, newline: bytes) -> np.ndarray:
