@@ -73,6 +73,19 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        trained = [source for source in self.sources if source.partition in (None, "train")]
+        unweighted = [source.label for source in trained if source.weight is None]
+        if 0 < len(unweighted) < len(trained):
+            raise ValueError(
+                f"some sources have a `weight`, but {unweighted} have none: give one to every source that is "
+                "trained on (0 leaves it out), or to none"
+            )
+        if trained and all(source.weight == 0 for source in trained):
+            raise ValueError("every source that is trained on has `weight: 0`: raise one")
+        return self
+
+    @model_validator(mode="after")
     def _check_exports(self) -> Self:
         if len({export.name for export in self.export}) < len(self.export):
             raise ValueError("`export` names a layout twice: keep one")
@@ -89,7 +102,7 @@ class Config(Section):
             raise ValueError(f"`mlm` needs a mask token, which the `{train.preset}` preset lacks: take bert or roberta")
         if self.objective.name == "span" and not train.sentinels:
             raise ValueError("`span` needs sentinels: take the t5 preset, or set tokenizer.train.sentinels")
-        if train.alpha is not None and any(source.weight for source in self.sources):
+        if train.alpha is not None and any(source.weight is not None for source in self.sources):
             raise ValueError("tokenizer.train.alpha and a source's `weight` both set the sources' shares: keep one")
         return self
 
