@@ -126,7 +126,8 @@ class Builder(RowBuilder):
     def labels(self, rows: Rows, isolated: bool) -> Ragged:
         """The label at the start of a piece is predicted from the end of the piece before it."""
         ids, labels = rows["input_ids"], super().labels(rows, isolated).values.copy()
-        starts = _piece_starts(rows["seq_lengths"])
+        pieces = rows["seq_lengths"]
+        starts = _piece_starts(pieces)[pieces.values > 0]  # rows that stack in a `DataLoader` are filled up with zeros
         if isolated:
             labels[ids.offsets[:-1]] = IGNORE
         if self.shares_separator or (self.opener is not None and not isolated):
