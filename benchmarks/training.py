@@ -11,13 +11,10 @@ from tokenizers import Tokenizer, pre_tokenizers, trainers
 from benchmarks.harness import Measurement, measure, table
 from shardsmith.config.model import Config
 from shardsmith.config.training import Training
-from shardsmith.partition import stage as partition
 from shardsmith.pipeline.build import Build
-from shardsmith.split import stage as split
-from shardsmith.store.cache import Cache
+from shardsmith.pipeline.stages import Partition, PrepareTokenizer, Split
 from shardsmith.tokenizer.training import learn
 from shardsmith.tokenizer.training.presets import PRESETS
-from shardsmith.tokenizer.training.sample import draw_sample
 
 THREADS = 2
 # Unigram training is many times slower, so it gets less.
@@ -27,7 +24,8 @@ CHUNK_MB = 4
 
 
 def run(corpus: Path, work: Path) -> str:
-    prose = corpus / "prose.csv"
+    prose = corpus.resolve() / "prose.csv"
+    _train("ours", _prepare(prose, work, preset="gpt", max_mb=1))  # compiles the merge loop
     speeds = []
     for preset, size in SAMPLE_MB.items():
         build = _prepare(prose, work, preset=preset, max_mb=size)
@@ -39,13 +37,13 @@ def run(corpus: Path, work: Path) -> str:
     memory = []
     for path in (_first_tenth(prose, work), prose):
         build = _prepare(path, work, preset="gpt", max_mb=CAP_MB)
-        size = sum(chunk["bytes"] for chunk in build.chunks) / 1e6
-        memory.append([f"{size:.0f}", f"{_train('ours', build).peak_mb:.0f}"])
+        memory.append([f"{path.stat().st_size / 1e6:.0f}", f"{_train('ours', build).peak_mb:.0f}"])
 
     header = ["Preset", "MB", "Ours, s", "Plain, s", "Ours, CPU s", "Plain, CPU s", "Times as fast", "Tokens in common"]
     return (
         f"English prose, {THREADS} threads, default vocabulary sizes, imports left out. Plain is `train_from_iterator` "
-        "with the same pipeline and sample, already in memory; ours includes drawing and reading the sample. "
+        "with the same pipeline and sample, already in memory; ours includes drawing and reading the sample, and "
+        "importing Numba, but not compiling the merge loop, which happens once for a user. "
         "`t5` trains with SentencePiece, so its vocabulary differs.\n\n"
         f"{table(header, speeds)}\nPeak memory of `gpt` with `max_mb: {CAP_MB}` and `chunk_mb: {CHUNK_MB}`:\n\n"
         f"{table(['Corpus, MB', 'Memory, MB'], memory)}"
@@ -58,20 +56,24 @@ def _first_tenth(path: Path, work: Path) -> Path:
     records = pandas.read_csv(path, keep_default_na=False)
     sizes = records["text"].str.len().cumsum()
     records[sizes <= sizes.iloc[-1] / 10].to_csv(work / "tenth.csv", index=False)
-    return work / "tenth.csv"
+    return work.resolve() / "tenth.csv"
 
 
 def _prepare(path: Path, work: Path, **train: object) -> Build:
+    """A build that has run up to the training."""
     config = {"sources": [str(path)], "tokenizer": {"train": train}, "objective": "tokens", "chunk_mb": CHUNK_MB}
-    build = Build.freeze(Config.model_validate({**config, "cache": str(work / "cache"), "output": str(work / "out")}))
-    for key in build.split_keys:
-        split.run(build.cache, THREADS, key)
-    partition.run(build.cache, THREADS, build.settings["partition"])
-    return build
+    folders = {"cache": str(work.resolve() / "cache"), "output": str(work.resolve() / "out")}
+    plan = Build.freeze(Config.model_validate(config | folders)).plan
+    for kind in (Split, Partition):
+        stage = Build(plan)[kind]
+        for task in stage.tasks():
+            if not stage.is_done(task):
+                stage.run(task, THREADS)
+    return Build(plan)
 
 
 def _train(way: str, build: Build) -> Measurement:
-    arguments = (way, build.cache.root.resolve(), build.settings["tokenizer"])
+    arguments = (way, build.config.model_dump_json())
     return measure(sys.executable, "-m", "benchmarks.training", *arguments, cwd=Path(__file__).parents[1])
 
 
@@ -90,18 +92,17 @@ def _train_plainly(texts: list[str], training: Training) -> Tokenizer:
     return tokenizer
 
 
-def _time_one(way: str, root: str, key: str) -> None:
+def _time_one(way: str, config_json: str) -> None:
     import pandas  # noqa: F401  Arrow would import it while the clock runs
 
     os.environ["RAYON_NUM_THREADS"] = str(THREADS)
-    cache = Cache(Path(root))
-    settings = cache.settings(key)
-    training = Training.model_validate(settings["train"])
-    portions = draw_sample(cache, settings).values() if way == "plain" else ()
+    config = Config.model_validate_json(config_json)
+    stage, training = Build.freeze(config)[PrepareTokenizer], config.tokenizer.train
+    portions = stage.sample().values() if way == "plain" else ()
     texts = [text for portion in portions for array, times in portion.texts() for text in array.to_pylist() * times]
 
     start, cpu_start = time.perf_counter(), time.process_time()
-    tokenizer = _train_plainly(texts, training) if way == "plain" else learn(draw_sample(cache, settings), training)[0]
+    tokenizer = _train_plainly(texts, training) if way == "plain" else learn(stage.sample(), training)[0]
     times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
     print(json.dumps({**times, "tokens": list(tokenizer.get_vocab())}))
 
