@@ -55,7 +55,10 @@ def folders(fetch, local_bert, tmp_path):
     bare = [local_bert, *(tmp_path / name for name in ("spiece.model", "vocab.json", "tokenizer.json"))]
     found |= {Path(file).name: fetch(file, add_tokens=["<new>"]) for file in bare}
     corpus = Corpus(tmp_path, {"speeches": paragraphs()[:50]})
-    return found | {preset: corpus.train(preset=preset).folder for preset in PRESETS}
+    for preset in PRESETS:
+        found[preset] = corpus.train(preset=preset).folder
+        found[f"{preset}/base"] = found[preset] / "base"
+    return found
 
 
 def test_transformers_4_and_5_read_every_saved_tokenizer_alike(folders):

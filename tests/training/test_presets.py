@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.corpus import paragraphs
 from support.training import Corpus
 from tokenizers import pre_tokenizers, trainers
-from transformers import AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 from shardsmith.core.errors import UserError
 from shardsmith.encode.encoder import Encoder
@@ -66,6 +66,28 @@ def test_special_ids(loaded, preset, first, around):
     tokenizer, first = loaded[preset], [*first.split(), "<url>"]
     assert tokenizer.convert_ids_to_tokens(range(len(first))) == first
     assert tokenizer.convert_ids_to_tokens(tokenizer("")["input_ids"]) == around
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("size", ["base", "large"])
+def test_each_model_folder_holds_the_tokenizer(trained, loaded, preset, size):
+    assert AutoTokenizer.from_pretrained(trained[preset].folder / size)(FOREIGN) == loaded[preset](FOREIGN)
+
+
+@pytest.mark.parametrize(("template", "noted"), [("llama", False), ("qwen2", True)])
+def test_a_note_names_a_model_type_that_overrides_the_tokenizer(corpus, template, noted):
+    trained = corpus.train(model_template=template, max_mb=0.03)
+    saved, overridden = (AutoTokenizer.from_pretrained(trained.folder / name)(FOREIGN) for name in ("", "model"))
+    assert (saved != overridden) == noted == any(template in note for note in trained.manifest.training["notes"])
+
+
+def test_added_tokens_change_no_other_id_and_the_model_configs_count_them(corpus, loaded):
+    train = {"preset": "t5", "vocab_size": 2000, "special_tokens": ["<url>"]}
+    folder = corpus.train(tokenizer={"train": train, "add_tokens": ["<new>"]}).folder / "base"
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    assert tokenizer.get_vocab() == loaded["t5"].get_vocab() | {"<new>": 2000}
+    assert set(tokenizer.all_special_tokens) == {*loaded["t5"].all_special_tokens, "<new>"}
+    assert AutoConfig.from_pretrained(folder).vocab_size == 2001
 
 
 def test_sentinels_descend_from_the_last_id(loaded):

@@ -40,7 +40,7 @@ class Training(Section):
     """Give each source a share proportional to its size to this power, in place of `weight`. 0 makes them equal."""
     max_documents: int = Field(10_000_000, ge=1)
     """The most documents in the sample."""
-    max_mb: float = Field(256, gt=0, le=2000)  # beyond this, the BPE trainer's 32-bit counts can overflow
+    max_mb: float = Field(256, gt=0, le=2000)
     """The most text in the sample, repeats included. It bounds the time and memory of training."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Another seed draws another sample."""
@@ -85,7 +85,7 @@ class Training(Section):
     def memory_mb(self, corpus_mb: float) -> int:
         """Enough for a full sample of which a fifth is distinct words, far more than in prose or code.
 
-        For each byte of distinct words, counting takes up to 36 bytes, and learning 130.
+        For each byte of distinct words, counting takes up to 36 bytes, and learning at most 130.
         """
         sample_mb = min(self.max_mb, corpus_mb)
         return round(1000 + 8 * sample_mb + 130 * min(sample_mb, DISTINCT_WORDS_MB))

@@ -16,7 +16,6 @@ from shardsmith.pipeline.stage import Resources, Stage, Task
 from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.store.cache import key_of
 from shardsmith.store.damage import Damaged
-from shardsmith.store.files import write_text
 from shardsmith.store.manifests import read_manifest, write_manifest
 from shardsmith.store.tokenizers import StoredTokenizer, store_tokenizer
 
@@ -121,15 +120,10 @@ class PrepareTokenizer(TokenizerStage):
         return draw_sample(sources, _weights(config), config.tokenizer.train)
 
     def _train(self, task: NamedTokenizer, threads: int) -> None:
-        from shardsmith.tokenizer.saving import save_tokenizer
         from shardsmith.tokenizer.training import train
 
-        assert self.build.config.tokenizer.train
-        tokenizer, extra_files, facts = train(self.sample(), self.build.config.tokenizer.train, threads)
         with tempfile.TemporaryDirectory() as draft:
-            save_tokenizer(tokenizer, Path(draft))
-            for name, text in extra_files.items():
-                write_text(Path(draft, name), text)
+            facts = train(self.sample(), self.build.config.tokenizer, Path(draft), threads)
             stored = store_tokenizer(self.cache, task.place, Path(draft), None)
         write_manifest(self.cache.path(f"{task.place}.json"), msgspec.structs.replace(stored, training=facts))
 

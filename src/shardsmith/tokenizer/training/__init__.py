@@ -1,45 +1,52 @@
 """Train a tokenizer: draw a sample, count its words, learn a vocabulary, and fit model configs to it."""
 
-from typing import Any
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from tokenizers import Tokenizer
 
+from shardsmith.config.tokenizer import Tokenizer as TokenizerSettings
 from shardsmith.config.training import DISTINCT_WORDS_MB, Training
 from shardsmith.core.errors import UserError
 from shardsmith.store.meta import SampledSource, TrainingFacts
-from shardsmith.tokenizer.training.learners import Layout
+from shardsmith.tokenizer.training.learners import Reserved
 from shardsmith.tokenizer.training.presets import PRESETS
 from shardsmith.tokenizer.training.sample import Portion
 from shardsmith.tokenizer.training.words import Texts, commonest
 
 
-def train(sample: dict[str, Portion], training: Training, threads: int) -> tuple[Any, dict[str, str], TrainingFacts]:
-    """A `transformers` tokenizer, the files to save beside it, and an account of the training for the meta file."""
+def train(sample: dict[str, Portion], settings: TokenizerSettings, folder: Path, threads: int) -> TrainingFacts:
+    """Fill the empty `folder` as `save_tokenizer` does, with a folder in it for each model config."""
     # These take seconds to import, and the `evaluate` stage needs only the sample.
     from transformers import PreTrainedTokenizerFast
 
-    from shardsmith.tokenizer.training.model_configs import fit_config, load_templates
+    from shardsmith.tokenizer.saving import save_tokenizer
+    from shardsmith.tokenizer.special_tokens import add_tokens
+    from shardsmith.tokenizer.training.model_configs import load_templates, save_model_folders
 
+    training = settings.train
+    assert training is not None
     pa.set_cpu_count(threads)
-    preset, layout = PRESETS[training.preset], _layout(training)
+    preset, reserved = PRESETS[training.preset], _reserved(training)
     templates = load_templates(training)  # first, so that a bad one costs no training
-    backend, account = learn(sample, training)
+    backend, facts = learn(sample, training)
     # The general class keeps the pipeline as it is. One such as RobertaTokenizer would rebuild it when loaded.
     tokenizer = PreTrainedTokenizerFast(
         tokenizer_object=backend,
         model_max_length=training.max_length,
         model_input_names=list(preset.inputs),
-        extra_special_tokens=[token for token in layout.first + layout.last if token not in preset.roles.values()],
+        extra_special_tokens=[token for token in reserved.first + reserved.last if token not in preset.roles.values()],
         **{f"{role}_token": token for role, token in preset.roles.items()},
     )
-    files = {f"{name}/config.json": fit_config(config, tokenizer) for name, config in templates.items()}
-    return tokenizer, files, account
+    add_tokens(tokenizer, settings.add_tokens)
+    save_tokenizer(tokenizer, folder)
+    facts["notes"] += save_model_folders(templates, tokenizer, folder)
+    return facts
 
 
 def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, TrainingFacts]:
-    preset, layout = PRESETS[training.preset], _layout(training)
+    preset, reserved = PRESETS[training.preset], _reserved(training)
     tokenizer = preset.pipeline(training.cased)
     sizes = dict.fromkeys(sample, 0)
 
@@ -56,8 +63,8 @@ def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, Tr
     words = commonest(words, DISTINCT_WORDS_MB * 10**6)
     if len(words) < distinct:
         notes.append(f"To bound memory, training saw the commonest {len(words):,} of {distinct:,} distinct words.")
-    tokenizer.model = preset.learn(words, layout)
-    tokenizer.add_special_tokens(layout.first + layout.last)
+    tokenizer.model = preset.learn(words, reserved)
+    tokenizer.add_special_tokens(reserved.first + reserved.last)
     if (size := tokenizer.get_vocab_size()) < training.vocab_size:
         notes.append(f"The sample was too small for {training.vocab_size:,} entries: the vocabulary has {size:,}.")
     return tokenizer, TrainingFacts(
@@ -70,12 +77,12 @@ def learn(sample: dict[str, Portion], training: Training) -> tuple[Tokenizer, Tr
     )
 
 
-def _layout(training: Training) -> Layout:
+def _reserved(training: Training) -> Reserved:
     roles = PRESETS[training.preset].roles
     # As in T5, <extra_id_0> has the highest id.
     sentinels = [f"<extra_id_{number}>" for number in reversed(range(training.sentinels))]
     first = [token for token in dict.fromkeys([*roles.values(), *training.special_tokens]) if token not in sentinels]
-    return Layout(training.vocab_size, first, sentinels, roles.get("unk"))
+    return Reserved(training.vocab_size, first, sentinels, roles.get("unk"))
 
 
 def _describe(sample: dict[str, Portion], sizes: dict[str, int]) -> dict[str, SampledSource]:

@@ -19,8 +19,8 @@ SPACE = ord(" ")  # is in no word
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The entries of a vocabulary that are not learned."""
+class Reserved:
+    """The entries that are not learned: the `first` and the `last` of a vocabulary of this `size`."""
 
     size: int
     first: list[str]
@@ -40,28 +40,28 @@ class Layout:
         return {token: number for number, token in enumerate([*self.first, *learned, *self.last])}
 
 
-def learn_bpe(words: Words, layout: Layout) -> models.Model:
-    learned, merges = _merge(words, sorted(pre_tokenizers.ByteLevel.alphabet()), layout.room)
-    return models.BPE(layout.ids(learned), merges)
+def learn_bpe(words: Words, reserved: Reserved) -> models.Model:
+    learned, merges = _merge(words, sorted(pre_tokenizers.ByteLevel.alphabet()), reserved.room)
+    return models.BPE(reserved.ids(learned), merges)
 
 
-def learn_wordpiece(words: Words, layout: Layout) -> models.Model:
+def learn_wordpiece(words: Words, reserved: Reserved) -> models.Model:
     # A character can take two entries, with and without ##.
-    alphabet, words = _limit_alphabet(words, layout.room // 3)
+    alphabet, words = _limit_alphabet(words, reserved.room // 3)
     inner = set(string.ascii_lowercase + string.digits).union("".join(word[1:] for word in words))
-    learned, _ = _merge(words, alphabet + [f"##{character}" for character in sorted(inner)], layout.room, marker="##")
-    return models.WordPiece(layout.ids(learned), unk_token=layout.unknown)
+    learned, _ = _merge(words, alphabet + [f"##{character}" for character in sorted(inner)], reserved.room, marker="##")
+    return models.WordPiece(reserved.ids(learned), unk_token=reserved.unknown)
 
 
-def learn_unigram(words: Words, layout: Layout) -> models.Model:
+def learn_unigram(words: Words, reserved: Reserved) -> models.Model:
     """With SentencePiece on one thread: `tokenizers` adds up floats in hash order, so no two of its runs agree."""
-    alphabet, words = _limit_alphabet(words, layout.room * 2 // 3)
+    alphabet, words = _limit_alphabet(words, reserved.room * 2 // 3)
     saved = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=(f"{word}\t{count}" for word, count in sorted((dict.fromkeys(alphabet, 1) | words).items())),
         input_format="tsv",
         model_writer=saved,
-        vocab_size=layout.room + 1,  # its entry 0 is an unknown token of its own
+        vocab_size=reserved.room + 1,  # its entry 0 is an unknown token of its own
         hard_vocab_limit=False,
         bos_id=-1,
         eos_id=-1,
@@ -77,8 +77,8 @@ def learn_unigram(words: Words, layout: Layout) -> models.Model:
     scores = {
         model.id_to_piece(number): round(model.get_score(number) * 4096) / 4096 for number in range(1, len(model))
     }
-    tokens = list(layout.ids(list(scores)))
-    return models.Unigram([(token, scores.get(token, 0.0)) for token in tokens], tokens.index(str(layout.unknown)))
+    tokens = list(reserved.ids(list(scores)))
+    return models.Unigram([(token, scores.get(token, 0.0)) for token in tokens], tokens.index(str(reserved.unknown)))
 
 
 def _limit_alphabet(words: Words, size: int) -> tuple[list[str], Words]:

@@ -1,12 +1,15 @@
 """Model configs whose vocabulary size and special ids are those of a tokenizer."""
 
 import json
+import shutil
+from pathlib import Path
 from typing import Any
 
-from transformers import CONFIG_MAPPING, AutoConfig
+from transformers import CONFIG_MAPPING, AutoConfig, AutoTokenizer
 
 from shardsmith.config.training import Training
 from shardsmith.core.errors import UserError
+from shardsmith.store.files import write_text
 from shardsmith.tokenizer.training.presets import PRESETS
 
 # Models that number positions from the pad id plus one, and so need a longer table than their rows.
@@ -37,7 +40,34 @@ def load_templates(training: Training) -> dict[str, Any]:
     return {"model": config}
 
 
-def fit_config(config: Any, tokenizer: Any) -> str:
+def save_model_folders(templates: dict[str, Any], tokenizer: Any, folder: Path) -> list[str]:
+    """Give each config a folder inside that of the saved tokenizer, and return notes for the user.
+
+    Each gets a copy of the tokenizer, since `AutoTokenizer` makes up an empty one for a folder that has only a config.
+    """
+    files, notes = list(folder.iterdir()), []
+    for name, config in templates.items():
+        (folder / name).mkdir()
+        for file in files:
+            shutil.copy(file, folder / name)
+        write_text(folder / name / "config.json", _fit_config(config, tokenizer))
+        if not _loads_as(type(tokenizer), folder / name):
+            notes.append(
+                f"Load the tokenizer from tokenizer/, not from tokenizer/{name}/: beside a {config.model_type} config, "
+                "transformers splits words in that model's way."
+            )
+    return notes
+
+
+def _loads_as(tokenizer_class: type, folder: Path) -> bool:
+    """For a few model types, `AutoTokenizer` ignores the saved class and takes the model's own."""
+    try:
+        return type(AutoTokenizer.from_pretrained(folder)) is tokenizer_class
+    except Exception:  # that class may want another kind of vocabulary
+        return False
+
+
+def _fit_config(config: Any, tokenizer: Any) -> str:
     """The text of a `config.json` for this tokenizer."""
     config.vocab_size = len(tokenizer)
     roles = {key.removesuffix("_token_id") for key in config.to_dict() if key.endswith("_token_id")}

@@ -10,7 +10,7 @@ from sentencepiece import SentencePieceNormalizer
 from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-from shardsmith.tokenizer.training.learners import Layout, learn_bpe, learn_unigram, learn_wordpiece
+from shardsmith.tokenizer.training.learners import Reserved, learn_bpe, learn_unigram, learn_wordpiece
 from shardsmith.tokenizer.training.words import Texts, Words, count_gpt_words, count_words
 
 # Not the form feed or the vertical tab: BERT's normalizer deletes those, and so joins the words around them.
@@ -21,7 +21,7 @@ SPACES = " \t\n\r"
 class Preset:
     pipeline: Callable[[bool], Tokenizer]  # all but the model, cased or not
     count: Callable[[Texts, Tokenizer], Words]
-    learn: Callable[[Words, Layout], models.Model]
+    learn: Callable[[Words, Reserved], models.Model]
     roles: dict[str, str]  # the special tokens, which take the first ids in this order
     model_configs: dict[str, dict[str, Any]]
     inputs: tuple[str, ...] = ("input_ids", "attention_mask")
