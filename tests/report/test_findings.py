@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support.corpus import BERT, T5, documents
+from support.corpus import BERT, GPT2, T5, documents
 
 from shardsmith.config.model import Config
 from shardsmith.config.tokenizer import Tokenizer
@@ -20,7 +20,7 @@ def problems(output):
     return [f"{problem} {cure}" for problem, cure in findings(read_meta(output))]
 
 
-@pytest.mark.parametrize(("tokenizer", "objective"), [(BERT, "mlm"), (BERT, "causal"), (T5, "span")])
+@pytest.mark.parametrize(("tokenizer", "objective"), [(BERT, "mlm"), (GPT2, "causal"), (T5, "span")])
 def test_a_sound_run_raises_no_alarm(publish, tokenizer, objective):
     assert problems(publish({"prose": PROSE}, tokenizer=tokenizer, objective=objective)) == []
 
@@ -52,12 +52,15 @@ def test_rows_too_long_for_the_saved_model_configs(publish, train, warns):
     assert any("`tokenizer.train.max_length`" in finding.cure for finding in findings(meta)) == warns
 
 
-@pytest.mark.parametrize(("limit", "warns"), [(512, True), (600, False), (None, False)])
-def test_rows_too_long_for_the_model_of_a_fetched_tokenizer(publish, limit, warns):
-    meta = read_meta(publish({"prose": PROSE}, tokenizer=BERT, objective={"name": "mlm", "length": 600}))
-    meta["tokenizer"]["max_length"] = limit
-    expected = "Rows have up to 600 ids, but the tokenizer says that its model takes 512."
-    assert (expected in [finding.problem for finding in findings(meta)]) == warns
+@pytest.mark.parametrize(("tokenizer", "warns"), [(BERT, True), (GPT2, False)])
+def test_rows_too_long_for_the_model_of_a_fetched_tokenizer(publish, tokenizer, warns):
+    said = " ".join(problems(publish({"prose": PROSE}, tokenizer=tokenizer, objective="causal")))
+    assert ("Rows have up to 1,024 ids, but the tokenizer says that its model takes 512." in said) == warns
+
+
+def test_the_summary_gives_the_size_of_a_vocabulary_that_grew(publish):
+    output = publish({"prose": PROSE}, tokenizer={"name": GPT2, "add_tokens": ["<new>"]}, objective="causal")
+    assert "the vocabulary has 50,258 entries" in summary(read_meta(output), output)
 
 
 def test_short_rows_shorten_spans(publish):

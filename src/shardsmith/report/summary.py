@@ -29,6 +29,9 @@ def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> 
             f"{counted(spelling, 'document')} spelt a special token, which stayed text. For text that is already "
             "rendered, set the source's `parse_special_tokens`"
         )
+    if meta["config"]["tokenizer"].get("add_tokens"):
+        size = meta["tokenizer"]["vocab_size"]
+        lines["added"] = f"with `tokenizer.add_tokens` the vocabulary has {size:,} entries, and so must the model"
     if meta["tokenizer"].get("engine_withdrawn"):
         lines["engine"] = "the fast engine failed an audit and was withdrawn, so `tokenizers` encoded every chunk"
     lines |= work or {}
