@@ -4,6 +4,7 @@ Calling `xxhash` once for each text takes longer than reading a short one. So a 
 them goes over to a compiled loop, which follows XXH3's specification for up to 128 bytes and a seed of 0.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import to_arrow, to_bytes
 
 LONGEST_SHORT_TEXT = 128
+WORTH_A_VIEW = 2000  # bytes: a shorter text is copied sooner than a view of it is made
 # Calling `xxhash` for this many texts takes as long as loading the loop.
 TEXTS_BEFORE_LOADING = 3_000_000
 
@@ -41,7 +43,7 @@ def hash_each(texts: Ragged) -> np.ndarray:
     lengths = texts.lengths
     others = np.flatnonzero((lengths == 0) | (lengths > LONGEST_SHORT_TEXT))
     _short_texts_met += len(texts) - len(others)
-    if _short_texts_met < TEXTS_BEFORE_LOADING:
+    if _short_texts_met < TEXTS_BEFORE_LOADING or len(others) > len(texts) / 2:
         return _with_library(texts)
     values = texts.values.view()
     values.flags.writeable = False  # or else the loop is compiled for both kinds of array
@@ -54,7 +56,12 @@ def hash_each(texts: Ragged) -> np.ndarray:
 
 
 def _with_library(texts: Ragged) -> np.ndarray:
-    digests = b"".join(map(xxhash.xxh3_128_digest, to_bytes(to_arrow(texts))))
+    each: list[Any]
+    if len(texts.values) > WORTH_A_VIEW * len(texts):
+        each = [texts.values[start:stop] for start, stop in pairwise(texts.offsets.tolist())]
+    else:
+        each = to_bytes(to_arrow(texts))
+    digests = b"".join(map(xxhash.xxh3_128_digest, each))
     return np.frombuffer(digests, "<u8").reshape(-1, 2)
 
 
