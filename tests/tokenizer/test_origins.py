@@ -178,7 +178,7 @@ def test_a_vocab_json_with_its_merges(name, fetch, tmp_path):
     assert contents(fetch(tmp_path)) == contents(folder)
     assert Encoder(folder).encode(TEXTS).tolist() == expected_ids(from_hub(name), TEXTS)
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    assert tokenizer(TEXTS)["input_ids"] == from_hub(name)(TEXTS)["input_ids"]
+    assert tokenizer(TEXTS)["input_ids"] == expected_ids(from_hub(name), TEXTS)
     assert tokenizer.batch_decode(expected_ids(tokenizer, TEXTS)) == TEXTS
     assert Vocabulary.load(folder).special == Vocabulary.load(saved(name)[1]).special
 

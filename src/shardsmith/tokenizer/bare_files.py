@@ -100,9 +100,6 @@ def _from_merges(path: Path, merges: Path) -> Any:
         )
     backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     backend.decoder = tokenizers.decoders.ByteLevel()
-    if {"<s>", "</s>", "<mask>"} <= pieces.keys():
-        end, start = ("</s>", pieces["</s>"]), ("<s>", pieces["<s>"])
-        backend.post_processor = tokenizers.processors.RobertaProcessing(end, start, add_prefix_space=False)
     return TokenizersBackend(tokenizer_object=backend)
 
 
