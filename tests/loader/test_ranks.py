@@ -36,7 +36,7 @@ def launch(built, tmp_path_factory):
         script = [Path(__file__).with_name("two_ranks.py"), launcher, built("causal").output, folder]
         local = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
         command = [sys.executable, *(torchrun if launcher == "torchrun" else []), *script]
-        subprocess.run(command, env=os.environ | local, check=True, timeout=600)
+        subprocess.run(command, env=os.environ | local, check=True, timeout=240)  # unequal steps hang the ranks
         return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
     return run
