@@ -211,8 +211,14 @@ def test_boundaries_are_not_given_to_a_loader_that_would_slice_them(causal):
 def test_trainer_accumulates_the_gradient_of_the_documents_alone(causal, attention, tmp_path):
     model = tiny("llama", attention, transformers.AutoModelForCausalLM)
     expected = copy.deepcopy(model)
-    labels = sum(len(document) - 1 for document in causal.documents)
-    for document in causal.documents:
+    # GPT-2 has one separator between documents. It opens the later one, and is the last label of the earlier one.
+    documents = [
+        torch.tensor(row["input_ids"][start : min(end + 1, row["seq_lengths"].sum())])
+        for row in causal.rows
+        for start, end in pairwise([0, *row["seq_lengths"].cumsum()])
+    ]
+    labels = sum(len(document) - 1 for document in documents)
+    for document in documents:
         expected(document[None], labels=document[None], num_items_in_batch=labels).loss.backward()
     torch.optim.SGD(expected.parameters(), lr=1).step()
 
