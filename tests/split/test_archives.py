@@ -121,6 +121,11 @@ def test_a_wrong_checksum_is_noticed(read):
         read("a.zip", packed.getvalue().replace(b"one", b"two"))
 
 
+def test_members_with_one_name_or_with_a_name_that_is_not_utf8(read):
+    result = read("a.tar", tar_bytes({"\udce9.txt": b"\none"}) + tar_bytes({"\udce9.txt": b"two"}))
+    assert (result.texts, [line for _, line in result.origins]) == (["one", "two"], [2, 1])
+
+
 def test_links_in_an_archive(read):
     assert read("a.tar", tar_bytes({"a.txt": b"one"}, [("x/b.txt", "../a.txt")])).texts == ["one"]
     with pytest.raises(UserError, match="outside the archive"):
@@ -145,7 +150,8 @@ def test_damage_at_the_start_of_a_later_stream_is_not_the_end(read, ending):
 def test_zstd_with_a_long_window(read):
     zstd = opening._zstd()
     packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
-    assert read("a.txt.zst", packer.compress(b"one\n") + packer.flush()).texts == ["one"]
+    result = read("a.txt.zst", packer.compress(b"one\n") + packer.flush())
+    assert (result.texts, opening.zstd_window_bytes(result.origins[0][0])) == (["one"], 2**31)
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl.zst", "a.parquet", "a.tar", "a.bin"])

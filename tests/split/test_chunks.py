@@ -6,8 +6,9 @@ import xxhash
 from support.corpus import GPT2, documents
 from support.splitting import file_bytes
 
-from shardsmith.core.texts import from_strings, to_arrow
-from shardsmith.split import streams, strings
+from shardsmith.core.hashing import hash_each
+from shardsmith.core.texts import from_strings
+from shardsmith.split import streams
 from shardsmith.split.chunking import DOCUMENT_BYTES, cut_chunks
 from shardsmith.split.readers import input_file
 from shardsmith.store.chunks import Slice
@@ -16,7 +17,7 @@ from shardsmith.store.segments import read_group_hashes, read_hashes
 
 def chunks_of(texts, chunk_bytes):
     stored = from_strings(texts)
-    segment = Slice("segment", 0, len(texts)), stored.lengths, strings.hash_each(to_arrow(stored))
+    segment = Slice("segment", 0, len(texts)), stored.lengths, hash_each(stored)
     return list(cut_chunks([segment], chunk_bytes))
 
 

@@ -178,5 +178,6 @@ def test_a_quoted_null_is_text(read):
 
 def test_spaces_after_commas_are_dropped_only_if_the_header_has_them_too(read):
     assert read("a.csv", 'id, "text", n\n1, "a, b", 2\n2,  c d, 3\n').texts == ["a, b", "c d"]
+    assert read("a.csv", 'id, text\n1,"a, b"\n2, c\n').texts == ["a, b", "c"]
     assert read("a.csv", "id,text\n1, a\n2, b\n").texts == [" a", " b"]
     assert read("a.csv", "id, text\n1,a\n2, b\n").texts == ["a", " b"]

@@ -2,8 +2,8 @@ import random
 
 import xxhash
 
+from shardsmith.core import hashing
 from shardsmith.core.texts import from_bytes
-from shardsmith.split import hashing
 
 
 def test_the_compiled_loop_gives_the_digests_of_xxhash(monkeypatch):

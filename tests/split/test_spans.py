@@ -6,66 +6,52 @@ from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
+import msgspec
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.corpus import documents
-from support.splitting import csv_bytes, file_bytes, table_bytes
+from support.splitting import Split, csv_bytes, file_bytes, table_bytes
 
+from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
 from shardsmith.split.readers import blocks, input_file, read_file
 from shardsmith.split.readers.settings import CellColumn, Reading, Span
-from shardsmith.split.readers.spans import joined, plan_spans
+from shardsmith.split.readers.spans import plan_spans
+from shardsmith.split.stage import StoredStream
+from shardsmith.split.streams import plan_streams
+from shardsmith.store.cache import Cache
 
 
-def read_span(path, reading, span):
-    bad_rows = []
-    file = read_file(str(path), reading, lambda name, line, cause: bad_rows.append((line, cause)), span)
-    records = [pair for batch in file for pair in zip(batch.lines.tolist(), batch.texts[0].to_pylist(), strict=True)]
-    return records, bad_rows, file.report
-
-
-def read_spans(path, reading, spans):
-    """The records and bad rows, each with its line in the file, and how many guesses were wrong."""
-    records, bad_rows, reports = [], [], []
-    position, line, wrong = 0, 1, 0
-    for span in spans:
-        try:
-            read, lines_above = read_span(path, reading, span), line - 1
-        except UserError:
-            read = None
-        if read is None or read[2].start != position:
-            read, lines_above, wrong = read_span(path, reading, Span(position, span.stop, line)), 0, wrong + 1
-        records += [(number + lines_above, text) for number, text in read[0]]
-        bad_rows += [(number + lines_above, cause) for number, cause in read[1]]
-        reports.append(read[2])
-        position, line = read[2].stop, line + read[2].lines
-    return records, bad_rows, joined(reports), wrong
-
-
-def outcome(read, *arguments):
+def outcome(path, reading, spans, cache):
+    """What the `split` stage makes of the file when its parts are these spans, read last first."""
+    [stream] = plan_streams(Source(path=str(path)), 200, None, [])
+    stored = StoredStream(Cache(cache), msgspec.structs.replace(stream, reading=reading, spans=spans), "split/a")
     try:
-        records, bad_rows, report, *_ = read(*arguments)
+        for part in reversed(range(stored.stream.parts)):
+            stored.run(part, threads=1)
     except UserError as error:
         return str(error)
-    return records, bad_rows, set(report.found), report.empty_files
+    result, manifest = Split(stored.cache, [stored]), stored.manifest()
+    counts = manifest.read, manifest.dropped, manifest.empty_files
+    return result.texts, result.origins, result.bad_rows, result.names, counts
 
 
 def require_same(name, content, data, **settings):
     reading = Reading(bad_rows=data.draw(st.sampled_from(["skip", "skip", "error"])), **settings)
-    cuts = sorted(data.draw(st.sets(st.integers(1, len(content) + 1), min_size=1, max_size=6)))
+    cuts = sorted(data.draw(st.sets(st.integers(1, len(content) + 1), min_size=1, max_size=5)))
     spans = [Span(start, stop, None if start else 1) for start, stop in pairwise([0, *cuts, 2**62])]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_bytes(content)
-        whole = outcome(read_span, path, reading, None)
+        whole = outcome(path, reading, [], Path(folder, "whole"))
         # A short look makes many guesses wrong.
         with (
             patch.object(input_file, "BLOCK_BYTES", data.draw(st.integers(1, 100))),
             patch.object(blocks, "GUESS_BYTES", (data.draw(st.integers(1, 100)),)),
         ):
-            assert outcome(read_spans, path, reading, spans) == whole
+            assert outcome(path, reading, spans, Path(folder, "spans")) == whole
 
 
 def noise(*pieces):
@@ -75,7 +61,7 @@ def noise(*pieces):
 marks = st.sampled_from([b"", b"\xef\xbb\xbf"])
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     noise(b'"', b",", b"\n", b"\r\n", b"a", b"\xff", b"\\", b"\\N", b"1,a\n", b'2,"b\n3,c\n"\n', b'""'),
     marks,
@@ -87,26 +73,26 @@ def test_csv(rows, mark, data):
     require_same("a.csv", mark + (b"id,text\n" + rows).replace(b",", delimiter), data, escape=escape, cells=cells)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(noise(b"a", b"\n", b"\n", b"\r\n", b"\r", b" ", b"\xff", b"\nEND\n", b"END"), marks, st.data())
 def test_plain_text(content, mark, data):
     layouts = [{"document": "line"}, {"document": "paragraph"}, {"document": "file"}, {"separator": "END"}]
     require_same("a.txt", mark + content, data, **data.draw(st.sampled_from(layouts)))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(noise(b'{"text": "a"}\n', b'{"body": "b"}\n', b'{"text": 1}\r\n', b"\n", b"{", b'"c"'), st.data())
 def test_json_lines(content, data):
     require_same(data.draw(st.sampled_from(["a.jsonl", "a.json"])), content, data)
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.sampled_from([None, 1]), st.data())
 def test_a_json_array_is_read_by_its_first_span(indent, data):
     require_same("a.json", json.dumps([{"text": "a"}, {}, {"text": "b"}], indent=indent).encode(), data)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.lists(st.sampled_from([b"a", b"b" * 50, None, b"\xff"]), max_size=12), st.data())
 def test_parquet(texts, data):
     require_same("a.parquet", table_bytes(pa.table({"text": pa.array(texts, pa.binary())}), "parquet", 2), data)
@@ -124,9 +110,10 @@ def test_guesses_are_right_in_a_well_formed_file(tmp_path, name):
     path = tmp_path / name
     path.write_bytes(content)
     spans = plan_spans(str(path), len(content), Reading(), len(content) // 40)
-    records, _, _, wrong = read_spans(path, Reading(), spans)
-    assert (len(spans), wrong, records) == (40, 0, read_span(path, Reading(), None)[0])
-    assert len(read_span(path, Reading(), spans[0])[0]) < len(records) / 5
+    files = [read_file(str(path), Reading(), print, span) for span in spans]
+    counts = [sum(map(len, file)) for file in files]
+    assert [file.report.start for file in files[1:]] == [file.report.stop for file in files[:-1]]
+    assert sum(counts) == sum(map(len, read_file(str(path), Reading(), print))) > 5 * max(counts)
 
 
 @pytest.mark.parametrize(

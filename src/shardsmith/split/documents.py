@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from shardsmith.core.texts import from_arrow, to_arrow
+from shardsmith.core.hashing import hash_each
+from shardsmith.core.texts import from_arrow
 from shardsmith.split import strings
 from shardsmith.split.readers.input_file import Records
 from shardsmith.split.streams import Stream
@@ -15,11 +16,11 @@ def documents_of(records: Records, stream: Stream) -> ReadDocuments:
     kept = np.flatnonzero(from_arrow(texts).lengths)
     if len(kept) < len(texts):
         texts, cells, lines = strings.take(texts, kept), [column.take(kept) for column in cells], lines[kept]
-    hashes = strings.hash_each(texts)
+    hashes = hash_each(from_arrow(texts))
     groups = None
     if stream.grouped:
         *cells, group = cells
-        groups = np.where(group.texts.lengths[:, None] > 0, strings.hash_each(to_arrow(group.texts)), hashes)
+        groups = np.where(group.texts.lengths[:, None] > 0, hash_each(group.texts), hashes)
     named = {str(wanted.column): column for wanted, column in zip(stream.reading.cells, cells, strict=False)}
     return ReadDocuments(records.file, lines, from_arrow(texts), hashes, groups, named)
 

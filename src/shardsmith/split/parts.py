@@ -72,12 +72,16 @@ class _Part:
             self.reports.append(file.report)
 
     def _segments(self, all_records: Iterator[Records]) -> Iterator[list[ReadDocuments]]:
-        batches, weight = [], 0
+        batches: list[ReadDocuments] = []
+        weight = 0
         for records in all_records:
             documents = documents_of(records, self.stream)
             self.tally["parsed"] += len(records)
             self.tally["documents"] += len(documents.texts)
             if len(documents.texts):
+                if batches and batches[-1].file == documents.file and batches[-1].lines[-1] > documents.lines[0]:
+                    yield batches  # an archive holds two files of one name, and a segment's lines never go back
+                    batches, weight = [], 0
                 batches.append(documents)
                 weight += len(documents.texts.values) + DOCUMENT_BYTES * len(documents.texts)
                 weight += sum(len(cells.texts.values) for cells in documents.cells.values())

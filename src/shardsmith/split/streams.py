@@ -15,7 +15,7 @@ import msgspec
 import xxhash
 
 from shardsmith.core.errors import UserError
-from shardsmith.split.formats import compression_of, format_of
+from shardsmith.split.formats import archive_of, compression_of, format_of
 from shardsmith.split.readers.settings import CellColumn, Reading, Span
 from shardsmith.split.readers.spans import plan_spans
 from shardsmith.split.stamps import Stamp
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from shardsmith.config.source import Source
 
 COMPRESSION_RATIO = 4  # usual for text
+BEST_COMPRESSION_RATIO = 30
 UNKNOWN_BYTES = 10 * 10**9  # a Hub data set's size is not known before it is read
 MOST_FILES = 5000  # in a batch: opening a file costs as much as reading kilobytes of it
 LEAST_SPAN_BYTES = 4 * 10**6
@@ -48,6 +49,15 @@ class Stream(msgspec.Struct, frozen=True):
     @property
     def parts(self) -> int:
         return len(self.spans) or 1
+
+    @property
+    def window_bytes(self) -> int:
+        """The memory that decompression takes. It is small, but for a large file packed with `zstd --long`."""
+        from shardsmith.split.readers.opening import zstd_window_bytes
+
+        if len(self.files) != 1 or compression_of(self.files[0]["path"]) != "zstd":
+            return 0
+        return min(zstd_window_bytes(self.files[0]["path"]), BEST_COMPRESSION_RATIO * self.files[0]["size"])
 
     @property
     def needs_network(self) -> bool:
@@ -104,7 +114,8 @@ def _refuse_table_as_text(source: Source, files: list[Stamp]) -> None:
 
 
 def _text_bytes(file: Stamp, format: str | None) -> int:
-    packed = compression_of(file["path"]) or (format or format_of(file["path"])) == "parquet"
+    path = file["path"]
+    packed = compression_of(path) or archive_of(path) == "zip" or (format or format_of(path)) == "parquet"
     return file["size"] * (COMPRESSION_RATIO if packed else 1)
 
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
 from shardsmith.core.ragged import Ragged
-from shardsmith.core.texts import from_arrow, from_bytes, to_arrow, to_bytes
+from shardsmith.core.texts import from_arrow, from_bytes, to_arrow
 
 
 def column_of(cells: Sequence[bytes]) -> pa.Array:
@@ -38,9 +37,3 @@ def all_utf8(texts: pa.Array) -> bool:
 def is_utf8(data: bytes | np.ndarray) -> bool:
     """As `bytes.decode` would tell, with no copy and no hold on the interpreter's lock."""
     return all_utf8(to_arrow(Ragged(np.frombuffer(data, np.uint8), np.array([0, len(data)]))))
-
-
-def hash_each(texts: pa.Array) -> np.ndarray:
-    """The XXH3-128 digest of each text, as a row of two uint64."""
-    digests = b"".join(map(xxhash.xxh3_128_digest, to_bytes(texts)))
-    return np.frombuffer(digests, "<u8").reshape(-1, 2)

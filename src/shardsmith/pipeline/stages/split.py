@@ -119,7 +119,9 @@ class Split(Stage[SplitSettings, Part]):
     def resources(self, text_bytes: int) -> Resources:
         """An upper estimate for records of up to 50 MB. One-letter rows cost the most for each byte of their file."""
         most = 500 * 10**6 + 3 * self.build[Split].settings.chunk_bytes
-        return Resources(200 + min(80 * text_bytes, most) / 1e6, minutes(text_bytes, 200), most_threads=2)
+        unread = (stored.stream for stored in self.streams if text_bytes and not stored.is_cut())
+        window = max((stream.window_bytes for stream in unread), default=0)
+        return Resources(200 + (min(80 * text_bytes, most) + window) / 1e6, minutes(text_bytes, 200), most_threads=2)
 
 
 class SplitHub(Split):

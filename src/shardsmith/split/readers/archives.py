@@ -9,6 +9,7 @@ from functools import partial
 from typing import IO, Any
 
 from shardsmith.core.errors import UserError
+from shardsmith.core.wording import printable
 from shardsmith.split.folders import SplitChooser, is_data, is_hidden
 from shardsmith.split.formats import archive_of
 from shardsmith.split.readers.settings import Reading
@@ -28,7 +29,7 @@ def members(
         parts = [part for part in path.split("/") if part not in ("", ".", "..")]
         if not parts or any(map(is_hidden, parts)) or not is_data(parts[-1], reading.format):
             continue
-        path = "/".join(parts)
+        path = printable("/".join(parts))  # a name that is not UTF-8 could not be stored
         if chooser.takes(path, if_unnamed=is_the_split or bool(archive_of(path))):
             with open_member() as member:
                 yield f"{name}/{path}", member, member_can_seek

@@ -86,7 +86,9 @@ def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -
     if not all(field.startswith(b" ") for field in header.fields[1:]):
         return dialect, header
     rows = [row for row in islice(_rows(blocks, header.stop, dialect), ROWS_SEARCHED) if row.filled > 1]
-    if sum(row.fields[1].startswith(b" ") for row in rows) <= len(rows) / 2:
+    # A field in quotes reads the same either way.
+    rows = [row for row in rows if dialect.delimiter + b'"' not in blocks.head[row.start : row.stop]]
+    if rows and sum(row.fields[1].startswith(b" ") for row in rows) <= len(rows) / 2:
         return dialect, header
     spaced = replace(dialect, is_spaced=True)
     return spaced, next(_rows(blocks, header.start, spaced))

@@ -1,4 +1,7 @@
-"""Open a file, unpack its compression, and tell by its first bytes when it is not what its name says."""
+"""Open a file, unpack its compression, and tell by its first bytes when it is not what its name says.
+
+Planning uses this too, so heavy libraries are imported where they are needed.
+"""
 
 import io
 import lzma
@@ -8,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
-
-import pyarrow as pa
 
 from shardsmith.core.errors import UserError
 
@@ -76,7 +77,17 @@ def decompressed(stream: IO[bytes], compression: str) -> IO[bytes]:
     if compression == "zstd":
         zstd = _zstd()
         return zstd.open(stream, options={zstd.DecompressionParameter.window_log_max: LONGEST_ZSTD_WINDOW})
+    import pyarrow as pa
+
     return io.BufferedReader(pa.CompressedInputStream(stream, compression), READ_BYTES)
+
+
+def zstd_window_bytes(path: str) -> int:
+    """The memory that unpacking the file's first frame takes, if its header says."""
+    with open_file(path) as stream:
+        header = stream.read(6)
+    has_window = len(header) == 6 and header.startswith(b"\x28\xb5\x2f\xfd") and not header[4] & 0b100000
+    return 2 ** min(10 + (header[5] >> 3), LONGEST_ZSTD_WINDOW) if has_window else 0
 
 
 @contextmanager
@@ -97,6 +108,8 @@ def _damage_errors() -> tuple[type[Exception], ...]:
     import tarfile
     import zipfile
     import zlib
+
+    import pyarrow as pa
 
     codecs = lzma.LZMAError, zlib.error, _zstd().ZstdError
     return OSError, EOFError, pa.ArrowException, tarfile.TarError, zipfile.BadZipFile, *codecs
