@@ -11,11 +11,12 @@ from shardsmith.core.ragged import Ragged
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.stages.mask import ChunkToMask, Mask, MaskSettings
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
-from shardsmith.store.chunks import Chunk
+from shardsmith.store.chunks import Chunk, Slice
 from shardsmith.store.ids import IdFacts, write_ids
 from shardsmith.store.labels import LabelledChunk, write_labels
 from shardsmith.store.plans import Plan
 from shardsmith.store.shards import read_shard
+from shardsmith.store.tables import write_table
 
 
 def run(folder, documents, labels, seed=0, **objective):
@@ -27,7 +28,9 @@ def run(folder, documents, labels, seed=0, **objective):
     stage.settings = MaskSettings(msgspec.Raw(Objective(**objective).model_dump_json()), seed)
     write_ids(cache.path("ids"), Ragged.from_lists(documents, TOY.id_type), IdFacts({"tokenizers": len(documents)}))
     table = write_labels(cache, "labels", np.array(labels, np.uint8), LABELS)
-    task = ChunkToMask("masked", 0, LabelledChunk(Chunk("chunk", len(documents), 0, []), table), "ids")
+    write_table(cache.path("segment"), {"hashes": np.zeros((len(documents), 2), np.uint64)})
+    chunk = Chunk("chunk", len(documents), 0, [Slice("segment", 0, len(documents))])
+    task = ChunkToMask("masked", 0, LabelledChunk(chunk, table), "ids")
     stage.run(task, 1)
     manifest = msgspec.to_builtins(stage.manifest(task))
     shards = {name: cache.path(shard["file"]) for name, shard in manifest["shards"].items()}

@@ -19,6 +19,8 @@ class Source(Section):
     """The column that holds the text: a name, a position from 0, or a list of them. In JSON, `a.b` is a nested key."""
     join: str = "\n\n"
     """What goes between the cells when `column` is a list. Empty cells are left out."""
+    id: int | str | None = None
+    """A column that names each record in `shardsmith trace`, such as a URL. A record that lacks it has a null id."""
     name: str | None = None
     """The source's name in the meta file and the report. By default, its path."""
     weight: float | None = Field(None, ge=0, allow_inf_nan=False)
@@ -61,6 +63,13 @@ class Source(Section):
         columns = value if isinstance(value, list) else [value]
         if not columns or any(column < 0 if isinstance(column, int) else not column.strip() for column in columns):
             raise ValueError("give a name, a position from 0, or a list of them")
+        return value
+
+    @field_validator("id")
+    @classmethod
+    def _usable_id(cls, value: int | str | None) -> int | str | None:
+        if value is not None and (value < 0 if isinstance(value, int) else not value.strip()):
+            raise ValueError("give a column's name, or its position from 0")
         return value
 
     @field_validator("header", mode="before")

@@ -10,16 +10,16 @@ from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import NAME_LENGTH, name_of
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.provenance import index_provenance
 from shardsmith.pipeline.stages.encode import Tokenize
 from shardsmith.pipeline.stages.evaluate import Evaluate
 from shardsmith.pipeline.stages.mask import Mask
 from shardsmith.pipeline.stages.partition import Partition
+from shardsmith.pipeline.stages.split import Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.masked import CachedShard
-from shardsmith.store.meta import FORMAT_VERSION, Meta, ShardFacts, TokenizerFacts
+from shardsmith.store.meta import FORMAT_VERSION, MOST_FILES_IN_A_FOLDER, Meta, ShardFacts, TokenizerFacts
 from shardsmith.store.vocabulary import Vocabulary
-
-MOST_FILES_IN_A_FOLDER = 10_000  # the Hub's limit
 
 Originals = dict[str, tuple[Path, str]]  # for a path in the output folder, the cached file and its checksum
 
@@ -49,6 +49,10 @@ def describe(build: Build, key: str) -> tuple[Meta, Originals]:
     tokenizer, stored = _describe_tokenizer(build, total), build[PrepareTokenizer]
     for name, checksum in stored.manifest.checksums.items():
         originals[f"{tokenizer['path']}/{name}"] = stored.folder / name, checksum
+    index, provenance = index_provenance(build, shards, f"meta/{key}")
+    originals |= {path: (build.cache.path(file.path), file.checksum) for path, file in provenance.items()}
+    config = msgspec.json.decode(build.plan.config)
+    config["tokenizer"]["revision"] = tokenizer["commit"] or config["tokenizer"]["revision"]
     meta = Meta(
         format_version=FORMAT_VERSION,
         train=paths["train"],
@@ -62,7 +66,9 @@ def describe(build: Build, key: str) -> tuple[Meta, Originals]:
         total=total,
         notes=build[Partition].manifest.notes,
         tokenizer=tokenizer,
-        config=msgspec.json.decode(build.plan.config),
+        config=config,
+        inputs={path: facts for stream in build[Split].streams for path, facts in stream.inputs().items()},
+        provenance=index,
         versions={name: version for stage in build.plan.stages.values() for name, version in stage.versions.items()},
         content=name_of([paths, tokenizer["hash"]]),
         build=key,

@@ -7,13 +7,17 @@ from shardsmith.core.hashing import hash_each
 from shardsmith.core.texts import from_arrow
 from shardsmith.split import strings
 from shardsmith.split.readers.input_file import Records
-from shardsmith.split.streams import Stream
+from shardsmith.split.streams import ID_KEY, Stream
+from shardsmith.store.origins import OriginsBatch
 from shardsmith.store.segments import ReadDocuments
 
 
-def documents_of(records: Records, stream: Stream) -> ReadDocuments:
+def documents_of(records: Records, stream: Stream) -> tuple[ReadDocuments, OriginsBatch]:
+    """The documents, and the origins of all the records."""
     texts, cells, lines = _join(records.texts, stream.join), records.cells, records.lines
-    kept = np.flatnonzero(from_arrow(texts).lengths)
+    is_document = from_arrow(texts).lengths > 0
+    origins = OriginsBatch(records.file, lines, is_document, None if stream.id_column is None else cells[0])
+    kept = np.flatnonzero(is_document)
     if len(kept) < len(texts):
         texts, cells, lines = strings.take(texts, kept), [column.take(kept) for column in cells], lines[kept]
     hashes = hash_each(from_arrow(texts))
@@ -21,8 +25,9 @@ def documents_of(records: Records, stream: Stream) -> ReadDocuments:
     if stream.grouped:
         *cells, group = cells
         groups = np.where(group.texts.lengths[:, None] > 0, hash_each(group.texts), hashes)
-    named = {str(wanted.column): column for wanted, column in zip(stream.reading.cells, cells, strict=False)}
-    return ReadDocuments(records.file, lines, from_arrow(texts), hashes, groups, named)
+    stored = zip(stream.reading.cells, cells, strict=False)
+    named = {str(wanted.column): column for wanted, column in stored if wanted.key != ID_KEY}
+    return ReadDocuments(records.file, lines, from_arrow(texts), hashes, groups, named), origins
 
 
 def _join(columns: list[pa.Array], separator: str) -> pa.Array:

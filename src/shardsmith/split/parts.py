@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
+
+import numpy as np
 
 from shardsmith.core.ahead import ahead
+from shardsmith.split.checksums import Checksums
 from shardsmith.split.chunking import DOCUMENT_BYTES
 from shardsmith.split.documents import documents_of
 from shardsmith.split.readers import read_file
@@ -15,6 +19,7 @@ from shardsmith.split.streams import Stream
 from shardsmith.store.cache import Cache
 from shardsmith.store.chunks import BadRow, PartManifest
 from shardsmith.store.manifests import write_manifest
+from shardsmith.store.origins import OriginsBatch, OriginsWriter
 from shardsmith.store.segments import ReadDocuments, write_segment
 
 BUNDLE_BYTES = 8 * 2**20
@@ -23,22 +28,26 @@ BAD_ROWS_AT_A_TIME = 100_000
 SEGMENTS_IN_A_CHUNK = 8
 
 
-def read_part(cache: Cache, stream: Stream, span: Span | None, place: str, threads: int) -> PartManifest:
-    """The names of its files in the cache's store start with `place`."""
+def read_part(cache: Cache, stream: Stream, part: int, span: Span | None, place: str, threads: int) -> PartManifest:
+    """`span` is the one planned for the part, or its correction. The names of the part's files start with `place`."""
     require_unchanged(stream.files)
     try:
-        return _Part(cache, stream, span, place).read(threads)
+        return _Part(cache, stream, part, span, place).read(threads)
     finally:  # a file that is being written also looks cut short, and this is the better message
         require_unchanged(stream.files)
 
 
 class _Part:
-    def __init__(self, cache: Cache, stream: Stream, span: Span | None, place: str) -> None:
+    def __init__(self, cache: Cache, stream: Stream, part: int, span: Span | None, place: str) -> None:
         self.cache, self.stream, self.span, self.place = cache, stream, span, place
         self.reports: list[Report] = []
         self.tally: Counter[str] = Counter()
         self.bad_rows: list[BadRow] = []
         self.bad_row_lists: list[str] = []
+        self.checksums = Checksums(stream.spans[part] if stream.spans else None)
+        self.origins = OriginsWriter(cache, place, "empty")
+        # Bad rows are met by the thread that reads ahead, so they cannot keep their order among the other records.
+        self.bad_origins = OriginsWriter(cache, place, "bad_row")
 
     def read(self, threads: int) -> PartManifest:
         records = self._records()
@@ -63,19 +72,25 @@ class _Part:
             stop=self.reports[0].stop,
             lines=self.reports[0].lines,
             is_guess=self.span is not None and self.span.line is None,
+            origins=[*self.origins.finish(), *self.bad_origins.finish()],
+            inputs=list(self.checksums.files.values()),
         )
 
     def _records(self) -> Iterator[Records]:
         for path in self.stream.paths:
-            file = read_file(path, self.stream.reading, self._skip, self.span)
+            file = read_file(path, self.stream.reading, self._skip, self.span, self.checksums.open)
             yield from file
             self.reports.append(file.report)
+        if not self.checksums.files:  # `datasets` has read them for us
+            for stamp in self.stream.files:
+                self.checksums.add(stamp["path"])
 
     def _segments(self, all_records: Iterator[Records]) -> Iterator[list[ReadDocuments]]:
         batches: list[ReadDocuments] = []
         weight = 0
         for records in all_records:
-            documents = documents_of(records, self.stream)
+            documents, origins = documents_of(records, self.stream)
+            self.origins.add(origins)
             self.tally["parsed"] += len(records)
             self.tally["documents"] += len(documents.texts)
             if len(documents.texts):
@@ -101,6 +116,9 @@ class _Part:
         if self.bad_rows:
             self.bad_row_lists.append(f"{self.place}.{len(self.bad_row_lists)}.bad_rows.json")
             write_manifest(self.cache.path(self.bad_row_lists[-1]), self.bad_rows)
+            for file, rows in groupby(self.bad_rows, attrgetter("file")):
+                lines = np.array([row.line for row in rows])
+                self.bad_origins.add(OriginsBatch(file, lines, np.zeros(len(lines), bool)))
             self.bad_rows = []
 
 

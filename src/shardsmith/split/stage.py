@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from shardsmith.core.errors import UserError
+from shardsmith.split.checksums import whole_files
 from shardsmith.split.readers.settings import Report, Span
 from shardsmith.split.readers.spans import joined
 from shardsmith.split.streams import Stream
 from shardsmith.store.cache import Cache
 from shardsmith.store.chunks import BadRowList, PartManifest, Slice, StreamManifest
 from shardsmith.store.manifests import find_manifest, read_manifest, write_manifest
+from shardsmith.store.meta import InputFacts
 
 if TYPE_CHECKING:
     import numpy as np
@@ -41,7 +43,14 @@ class StoredStream:
 
     def is_read(self, part: int) -> bool:
         found = find_manifest(self.cache.path(f"{self.place(part)}.json"), PartManifest)
-        return found is not None and all(self.cache.path(file).exists() for file in (*found.segments, *found.bad_rows))
+        return found is not None and all(self.cache.path(file).exists() for file in found.files)
+
+    def inputs(self) -> dict[str, InputFacts]:
+        """The size and checksum of each file. They are many, so the stream's manifest does not hold them."""
+        return whole_files(blocks for number in range(self.stream.parts) for blocks in self._part(number).inputs)
+
+    def _part(self, number: int) -> PartManifest:
+        return read_manifest(self.cache.path(f"{self.place(number)}.json"), PartManifest)
 
     def run(self, part: int, threads: int) -> None:
         if not self.is_read(part):
@@ -57,7 +66,7 @@ class StoredStream:
         # What a wrong guess gave must never pass for the segments that chunks refer to.
         place = f"{self.place(part)}.{'guessed' if is_guess else 'known'}"
         try:
-            manifest = read_part(self.cache, self.stream, span, place, threads)
+            manifest = read_part(self.cache, self.stream, part, span, place, threads)
         except UserError:
             if not is_guess:
                 raise
@@ -78,6 +87,11 @@ class StoredStream:
             bad_rows=[BadRowList(file, lines_above) for part, lines_above in parts for file in part.bad_rows],
             found=whole.found,
             columns=whole.columns,
+            origins=[
+                msgspec.structs.replace(file, lines_above=lines_above)
+                for part, lines_above in parts
+                for file in part.origins
+            ],
         )
         write_manifest(self.cache.path(f"{self.place(0)}.stream.json"), manifest)
 
@@ -85,7 +99,7 @@ class StoredStream:
         """Each part, read from its true start, and what must be added to its line numbers."""
         position, line = 0, 1
         for number in range(self.stream.parts):
-            part = read_manifest(self.cache.path(f"{self.place(number)}.json"), PartManifest)
+            part = self._part(number)
             if number and part.start != position:
                 part = self._read(number, Span(position, self.stream.spans[number].stop, line), threads)
             yield part, line - 1 if part.is_guess else 0

@@ -28,6 +28,7 @@ BEST_COMPRESSION_RATIO = 30
 UNKNOWN_BYTES = 10 * 10**9  # a Hub data set's size is not known before it is read
 MOST_FILES = 5000  # in a batch: opening a file costs as much as reading kilobytes of it
 LEAST_SPAN_BYTES = 4 * 10**6
+ID_KEY = "id"  # of the config. Its column is stored with the origins, and not in segments
 
 
 class Stream(msgspec.Struct, frozen=True):
@@ -60,6 +61,11 @@ class Stream(msgspec.Struct, frozen=True):
         return min(zstd_window_bytes(self.files[0]["path"]), BEST_COMPRESSION_RATIO * self.files[0]["size"])
 
     @property
+    def id_column(self) -> int | str | None:
+        """If there is one, it is the first of the reading's cells."""
+        return next((cell.column for cell in self.reading.cells if cell.key == ID_KEY), None)
+
+    @property
     def needs_network(self) -> bool:
         return not self.files
 
@@ -76,7 +82,8 @@ def plan_streams(
 
     grouped = group_by is not None
     group_cells = [] if group_by is None else [CellColumn(group_by, "partition.group_by")]
-    reading = Reading.of(source, [*cells, *group_cells])
+    id_cells = [] if source.id is None else [CellColumn(source.id, ID_KEY, optional=True)]
+    reading = Reading.of(source, [*id_cells, *cells, *group_cells])
     if source.needs_network:
         return [Stream(reading, source.join, chunk_bytes, grouped, [], UNKNOWN_BYTES, hub=source.path)]
     files = list_files(source, exclude)

@@ -10,6 +10,7 @@ import msgspec
 
 from shardsmith.store.cache import Cache
 from shardsmith.store.manifests import read_manifest
+from shardsmith.store.provenance import InputBlocks, OriginsFile
 
 
 class Slice(msgspec.Struct, frozen=True, array_like=True):
@@ -52,6 +53,12 @@ class PartManifest(msgspec.Struct, frozen=True):
     stop: int = 0
     lines: int = 0
     is_guess: bool = False  # whether it started at a guess, and so calls its first line 1
+    origins: list[OriginsFile] = []
+    inputs: list[InputBlocks] = []
+
+    @property
+    def files(self) -> list[str]:
+        return [*self.segments, *self.bad_rows, *(file.path for file in self.origins)]
 
 
 class StreamManifest(msgspec.Struct, frozen=True):
@@ -64,6 +71,7 @@ class StreamManifest(msgspec.Struct, frozen=True):
     bad_rows: list[BadRowList]
     found: list[int | str]  # the wanted columns that some record has
     columns: list[str]  # those of a record that lacks a wanted one
+    origins: list[OriginsFile]
 
 
 def read_bad_rows(cache: Cache, stream: StreamManifest) -> Iterator[BadRow]:

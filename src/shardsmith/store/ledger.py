@@ -10,6 +10,7 @@ from shardsmith.core.fingerprints import checksum
 from shardsmith.store.files import read_json
 from shardsmith.store.manifests import find_manifest
 from shardsmith.store.meta import META_FILE, Meta, NewerFormat, read_meta
+from shardsmith.store.provenance import PROVENANCE_FOLDER
 
 LEDGER_FILE = ".shardsmith-ledger"
 DATA = "data"  # the name of the data set's own edition; an export's is named after its folder
@@ -90,7 +91,7 @@ def _reconstructed(output: Path) -> Ledger:
     if meta := _find_meta(output, is_listed=META_FILE in sizes):
         checksums = meta.get("checksums", {})
         for file in meta["files"]:
-            by_content = file in meta["shards"] or file.startswith(meta["tokenizer"]["path"])
+            by_content = file in meta["shards"] or file.startswith((meta["tokenizer"]["path"], PROVENANCE_FOLDER))
             is_editable = not by_content and file != META_FILE
             files[file] = Entry(sizes.get(file), checksums.get(file), (), is_editable, by_content)
     editions = {DATA: Edition("", files | ({FORMAT_1_LIST: Entry(None)} if sizes else {}))} if files else {}

@@ -3,6 +3,7 @@
 import msgspec
 
 from shardsmith.core.counts import ChunkAccounts
+from shardsmith.store.provenance import PackedFile
 
 
 class CachedShard(msgspec.Struct, frozen=True):
@@ -16,3 +17,4 @@ class CachedShard(msgspec.Struct, frozen=True):
 class MaskManifest(msgspec.Struct, frozen=True):
     shards: dict[str, CachedShard]  # for each partition that has rows
     counts: ChunkAccounts
+    contents: PackedFile

@@ -12,6 +12,7 @@ from shardsmith.store.files import read_json
 
 META_FILE = "dataset_meta.json"
 FORMAT_VERSION = 2
+MOST_FILES_IN_A_FOLDER = 10_000  # the Hub's limit
 
 SavedConfig = dict[str, Any]  # a `Config` as JSON, perhaps that of an older release
 
@@ -21,6 +22,11 @@ class ShardFacts(TypedDict):
     source: str
     rows: int
     tokens: int
+    bytes: int
+    checksum: str
+
+
+class InputFacts(TypedDict):
     bytes: int
     checksum: str
 
@@ -81,6 +87,8 @@ class Meta(TypedDict):
     tokenizer: TokenizerFacts
     evaluation: NotRequired[Comparison]
     config: SavedConfig
+    inputs: NotRequired[dict[str, InputFacts]]  # by path; not in format 1
+    provenance: NotRequired[str]  # the path of its index; not in format 1
     versions: dict[str, str]
     content: str
     build: str

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
@@ -21,10 +21,12 @@ from shardsmith.store.cache import key_of
 from shardsmith.store.labels import LabelledChunk, read_labels
 from shardsmith.store.manifests import find_manifest, read_manifest, write_manifest
 from shardsmith.store.masked import CachedShard, MaskManifest
+from shardsmith.store.provenance import PackedFile
 
 if TYPE_CHECKING:
     from shardsmith.config.model import Config
     from shardsmith.rows.builder import RowBuilder
+    from shardsmith.rows.maker import RowMaker
 
 
 class MaskSettings(msgspec.Struct, frozen=True):
@@ -70,7 +72,9 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
 
     def is_done(self, task: ChunkToMask) -> bool:
         manifest = find_manifest(self.cache.path(f"{task.place}.json"), MaskManifest)
-        return manifest is not None and all(map(self._has_its_size, manifest.shards.values()))
+        if manifest is None or not self.cache.path(manifest.contents.path).exists():
+            return False
+        return all(map(self._has_its_size, manifest.shards.values()))
 
     def _has_its_size(self, shard: CachedShard) -> bool:
         path = self.cache.path(shard.file)
@@ -106,7 +110,18 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
                     size, made = self.cache.path(file).stat().st_size, maker.sizes[name]
                     shards[name] = CachedShard(file, made["rows"], made["tokens"], size, checksum)
         counts = maker.ledger.counts | {"engines": facts.engines, "spelling_special": facts.spelling_special}
-        write_manifest(self.cache.path(f"{task.place}.json"), MaskManifest(shards, cast(ChunkAccounts, counts)))
+        manifest = MaskManifest(shards, cast(ChunkAccounts, counts), self._write_contents(task, maker, shards))
+        write_manifest(self.cache.path(f"{task.place}.json"), manifest)
+
+    def _write_contents(self, task: ChunkToMask, maker: RowMaker, partitions: Iterable[str]) -> PackedFile:
+        from shardsmith.store.contents import Contents
+        from shardsmith.store.packed import write_packed
+        from shardsmith.store.segments import read_hashes
+
+        hashes, ledger = read_hashes(self.cache, task.labelled.chunk), maker.ledger
+        rows = {name: maker.documents_of_rows(name) for name in partitions}
+        contents, path = Contents.of(hashes, ledger.fates, ledger.fate_names, rows), f"{task.place}.contents"
+        return PackedFile(path, write_packed(self.cache.path(path), contents))
 
     def check(self) -> None:
         tokenizer = self.build[PrepareTokenizer]

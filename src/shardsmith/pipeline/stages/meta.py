@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 BAD_ROWS_FILE = "bad_rows.jsonl"
 EXAMPLES_FILE = "tokenizer_examples.txt"
+REBUILD_FILE = "rebuild.yaml"
 
 
 class PublishSettings(msgspec.Struct, frozen=True):
@@ -89,7 +90,7 @@ class Publish(Stage[PublishSettings, Task]):
         except UserError:
             pass  # there is none yet, or the run will rewrite it
         ledger = read_ledger(output)
-        refuse_foreign(output, ledger, [CARD_FILE, REPORT_FILE, "tokenizer/tokenizer.json"])
+        refuse_foreign(output, ledger, [CARD_FILE, REPORT_FILE, REBUILD_FILE, "tokenizer/tokenizer.json"])
         refuse_edited(output, ledger)
 
     def lock(self) -> BinaryIO:
@@ -119,6 +120,7 @@ class Publish(Stage[PublishSettings, Task]):
 
     def _write_draft(self, draft: Path, meta: Meta) -> None:
         """The files that keep their names from one data set to the next."""
+        from shardsmith.pipeline.provenance import rebuilding_config
         from shardsmith.report.page import render_report
 
         tokenizer = self.build[PrepareTokenizer]
@@ -132,6 +134,7 @@ class Publish(Stage[PublishSettings, Task]):
                 for stored in self.build[Split].streams:
                     rows = read_bad_rows(self.cache, stored.manifest())
                     file.writelines(json.dumps(msgspec.structs.asdict(row)) + "\n" for row in rows)
+        write_text(draft / REBUILD_FILE, rebuilding_config(meta))
         write_text(draft / REPORT_FILE, render_report(self.build.output, meta))
         write_text(draft / CARD_FILE, card(meta))
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from shardsmith.core.errors import UserError
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
 from shardsmith.split.stage import StoredStream
 from shardsmith.split.streams import Stream, plan_streams
@@ -71,7 +72,10 @@ class Split(Stage[SplitSettings, Part]):
 
     @cached_property
     def manifests(self) -> dict[str, list[StreamManifest]]:
-        return {name: [stored.manifest() for stored in streams] for name, streams in self.sources.items()}
+        manifests = {name: [stored.manifest() for stored in streams] for name, streams in self.sources.items()}
+        for name, streams in self.settings.sources.items():
+            _require_id(name, streams[0].id_column, manifests[name])
+        return manifests
 
     def chunks(self) -> list[tuple[str, Chunk]]:
         """In order, each with the name of its source."""
@@ -122,6 +126,16 @@ class Split(Stage[SplitSettings, Part]):
         unread = (stored.stream for stored in self.streams if text_bytes and not stored.is_cut())
         window = max((stream.window_bytes for stream in unread), default=0)
         return Resources(200 + (min(80 * text_bytes, most) + window) / 1e6, minutes(text_bytes, 200), most_threads=2)
+
+
+def _require_id(source: str, column: int | str | None, streams: list[StreamManifest]) -> None:
+    """Some records may lack it. If all do, the config is wrong."""
+    if column is not None and any(one.read for one in streams) and not any(column in one.found for one in streams):
+        found = ", ".join(map(repr, next((one.columns for one in streams if one.columns), []))) or "none"
+        raise UserError(
+            f"no record of the source {source} has the column {column!r}. Columns found: {found}. "
+            "Correct its `id`, or leave that out."
+        )
 
 
 class SplitHub(Split):

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 from shardsmith.split.readers.settings import Reading, Span
 
 if TYPE_CHECKING:
-    from shardsmith.split.readers.files import FileRecords
+    from shardsmith.split.readers.files import FileRecords, Opener
     from shardsmith.split.readers.input_file import Skip
 
 
-def read_file(path: str, reading: Reading, skip: Skip, span: Span | None = None) -> FileRecords:
+def read_file(
+    path: str, reading: Reading, skip: Skip, span: Span | None = None, opener: Opener | None = None
+) -> FileRecords:
     """The records of a file, or of a span of it. Under `bad_rows: skip`, `skip` hears of each bad record."""
     from shardsmith.split.readers.files import FileRecords
 
-    return FileRecords(path, reading, skip, span)
+    return FileRecords(path, reading, skip, span, opener)

@@ -36,6 +36,7 @@ def read(file: InputFile) -> Iterator[Records]:
 
 def _mapped(stream: IO[bytes]) -> mmap.mmap | None:
     """The file in memory without a copy, if it is one on disk."""
+    stream = getattr(getattr(stream, "raw", None), "file", stream)  # that which a checksum's reader wraps
     if not isinstance(getattr(stream, "raw", None), io.FileIO):
         return None
     return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)

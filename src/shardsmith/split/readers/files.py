@@ -1,7 +1,8 @@
 """Read a file with the reader of its format, and do what all formats share: unpacking, checks and bad rows."""
 
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import IO
 
@@ -18,14 +19,17 @@ MAX_NESTING = 3  # of archives; a small file can hold itself for ever
 MAX_HELD_BYTES = 256 * 10**6  # of a packed file whose reader has to seek
 OFFICE_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
+Opener = Callable[[str], AbstractContextManager[IO[bytes]]]  # stands in for `open_file`
+
 
 class FileRecords(Iterator[Records]):
     """The records of a file, some at a time. Once they are all taken, `report` tells what else was learnt."""
 
-    def __init__(self, path: str, reading: Reading, skip: Skip, span: Span | None) -> None:
+    def __init__(self, path: str, reading: Reading, skip: Skip, span: Span | None, opener: Opener | None) -> None:
         self.report = Report()
         self._skip = skip
         self._span = span
+        self._open = opener or open_file
         self._batches = self._data_set(path, reading) if reading.format == "hub" else self._file(path, reading)
 
     def __next__(self) -> Records:
@@ -44,7 +48,7 @@ class FileRecords(Iterator[Records]):
             yield from self._checked(InputFile(path, io.BytesIO(), "hub", reading, None, self.report))
 
     def _file(self, path: str, reading: Reading) -> Generator[Records, None, None]:
-        with open_file(path) as stream:
+        with self._open(path) as stream:
             yield from self._unpacked(path, stream, True, reading, 0)
 
     def _unpacked(
