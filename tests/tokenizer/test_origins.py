@@ -183,6 +183,11 @@ def test_a_vocab_json_with_its_merges(name, fetch, tmp_path):
     assert Vocabulary.load(folder).special == Vocabulary.load(saved(name)[1]).special
 
 
+def test_a_role_that_is_set_leaves_the_usual_spelling_ordinary(fetch, tmp_path):
+    write_bpe(tmp_path, GPT2)
+    assert Vocabulary.load(fetch(tmp_path, special_tokens={"eos": "!"})).special == [0]
+
+
 def test_the_merges_are_part_of_a_vocab_json(fetch, tmp_path):
     vocabulary, merges = write_bpe(tmp_path, GPT2)
     before = origin(Tokenizer(name=str(vocabulary)))

@@ -53,7 +53,8 @@ def load_bare_file(path: Path, settings: Tokenizer) -> Any:
     # Where the file marks its special tokens, an unmarked "<s>" is ordinary text.
     marked = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
     candidates = marked if marked and path.suffix == ".json" else tokenizer.get_vocab()
-    assign_roles(tokenizer, {**_well_known_roles(candidates), **_unknown_role(tokenizer)})
+    guessed = _well_known_roles(candidates) | _unknown_role(tokenizer)
+    assign_roles(tokenizer, {role: token for role, token in guessed.items() if role not in settings.special_tokens})
     return tokenizer
 
 
