@@ -11,15 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, T5, speeches
-from support.tokenizer_zoo import encoder_of, expected_ids, saved
+from support.tokenizer_zoo import REFUSED, encoder_of, expected_ids, for_a_large_run, saved
 
-from shardsmith.core.errors import UserError
-from shardsmith.core.texts import from_strings, to_strings
+from shardsmith.core.texts import from_bytes, from_strings, to_strings
 from shardsmith.encode import encoder as encoder_module
-from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, into_passages
-from shardsmith.encode.encoder import Encoder
-from shardsmith.encode.engines import unigram
-from shardsmith.encode.engines.bpe import MANY_TEXTS
+from shardsmith.encode.cutting import Cuts, into_passages
+from shardsmith.encode.encoder import PASSAGE_BYTES, Encoder
+from shardsmith.encode.engine import seams
 from shardsmith.pipeline.job import THREAD_LIMITS
 
 FAMILIES = [GPT2, BERT, T5]
@@ -52,10 +50,26 @@ def test_ids_take_the_narrowest_type():
     assert encoder_of(MULTILINGUAL_BERT).encode(["大"]).values.dtype == np.int32
 
 
-def test_very_many_short_texts():
-    texts = [f"site{number}" if number % 100 else "" for number in range(MANY_TEXTS)]
-    assert encoder_of(GPT2).encode(texts).tolist() == expected_ids(saved(GPT2)[0], texts)
-    assert encoder_of(GPT2).engine == "gigatoken"
+@pytest.mark.parametrize("name", FAMILIES)
+def test_bytes_that_are_not_utf8_are_refused(name):
+    with pytest.raises(ValueError, match="UTF8"):
+        for_a_large_run(saved(name)[1]).encode(from_bytes([b"cut short \xf0"]))
+
+
+def test_the_engine_starts_once_the_run_is_no_longer_small(monkeypatch):
+    monkeypatch.setattr(encoder_module, "SMALL_RUN_BYTES", 25)
+    encoder = Encoder(saved(BERT)[1])
+    encoder.expect(24)
+    assert [encoder.encode(["ten bytes."]).tolist() for _ in range(3)] == [[[2702, 27507, 1012]]] * 3
+    assert encoder.documents == {"tokenizers": 2, "shardsmith": 1}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_pipeline_that_the_engine_does_not_know_runs_on_the_reference(name):
+    encoder = encoder_of(name)
+    assert encoder.encode(TEXTS).tolist() == expected_ids(saved(name)[0], TEXTS)
+    assert encoder.documents == {"tokenizers": len(TEXTS)}
+    assert encoder.refusal.startswith("it has")
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -63,34 +77,29 @@ def test_threads_and_batches_change_no_id(name, monkeypatch):
     texts = [*speeches()[:20], "\x7f"]
     expected = encoder_of(name).encode(texts).tolist()
     monkeypatch.setattr(encoder_module, "BATCH_BYTES", 20_000)
-    encoder = Encoder(saved(name)[1], threads=3)
+    encoder = for_a_large_run(saved(name)[1], threads=3)
     assert encoder.encode(texts).tolist() == expected
-    assert encoder.engine != "tokenizers"
+    assert set(encoder.documents) == {"shardsmith"}
 
 
 @pytest.mark.parametrize("cuts", [Cuts.AT_LONE_SPACES, Cuts.AT_WHITESPACE])
 @pytest.mark.parametrize("word", ["word ", "слово ", "शब्द ", "단어 "])
 def test_a_long_document_is_cut_into_short_passages(cuts, word):
-    passages = into_passages(from_strings([word * 20_000]), cuts)
+    passages = into_passages(from_strings([word * 20_000]), cuts, PASSAGE_BYTES)
     assert passages.lengths.max() < PASSAGE_BYTES + 20
     assert "".join(to_strings(passages)) == word * 20_000
 
 
+@pytest.mark.parametrize("name", [T5, "gemma"])
 @pytest.mark.parametrize("window", [7, 1000])
-def test_a_long_unigram_word_is_encoded_a_window_at_a_time(window, monkeypatch):
-    monkeypatch.setattr(unigram, "WINDOW_BYTES", window)
-    monkeypatch.setattr(unigram, "LONGEST_WORD_MB", 0.001)
+def test_a_text_that_cannot_be_cut_is_encoded_a_window_at_a_time(name, window, monkeypatch):
     blob = base64.b64encode(random.Random(0).randbytes(3000)).decode()
     texts = ["", blob, "", f"see {blob[:500]}{'x' * 300}e\u0301東京{blob[500:]} here", ""]
-    tokenizer, folder = saved(T5)
-    encoder = Encoder(folder)
-    assert encoder.encode(texts).tolist() == expected_ids(tokenizer, texts)
-    assert encoder.engine == "tokie"
-
-
-def test_a_unigram_word_past_the_limit_is_refused():
-    with pytest.raises(UserError, match=r"over 3 MB .* from 'xxxx.*tokenizer\.engine"):
-        encoder_of(T5).encode(["Before " + "x" * 3_000_010])
+    encoder = encoder_of(name)
+    encoder.encode(["admitted"])
+    monkeypatch.setattr(seams, "WINDOW_BYTES", window)
+    assert encoder.encode(texts).tolist() == expected_ids(saved(name)[0], texts)
+    assert set(encoder.documents) == {"shardsmith"}
 
 
 def test_a_pickled_encoder_keeps_its_settings():
@@ -98,19 +107,29 @@ def test_a_pickled_encoder_keeps_its_settings():
     assert encoder.encode(["[SEP]"]).tolist() == [[102]]
 
 
-THREADS = """
+RUN = """
 import pathlib, sys, time
 from shardsmith.encode.encoder import Encoder
 encoder = Encoder(pathlib.Path(sys.argv[1]))
-encoder.encode([f"word{number}" for number in range(200_000)])
-print(encoder.engine, time.thread_time() / time.process_time())
+encoder.encode([f"word{number}" for number in range(int(sys.argv[2]))])
+print(*encoder.documents, time.thread_time() / time.process_time(), *sys.modules)
 """
+
+
+def run(name, words):
+    limits = dict.fromkeys(THREAD_LIMITS, "1")
+    command = [sys.executable, "-c", RUN, saved(name)[1], str(words)]
+    return subprocess.check_output(command, text=True, env=os.environ | limits).split()
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_one_thread_means_one(name):
-    limits = dict.fromkeys(THREAD_LIMITS, "1")
-    command = [sys.executable, "-c", THREADS, saved(name)[1]]
-    engine, share_of_main_thread = subprocess.check_output(command, text=True, env=os.environ | limits).split()
-    assert engine != "tokenizers"
+    engine, share_of_main_thread, *modules = run(name, 200_000)
+    assert engine == "shardsmith"
     assert float(share_of_main_thread) > 0.9
+    assert not {"transformers", "torch"} & set(modules)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_small_run_does_not_import_numba(name):
+    assert "numba" not in run(name, 1000)

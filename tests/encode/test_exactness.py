@@ -1,4 +1,4 @@
-"""Ids equal those of `transformers`, with the audit off: it is a net, and must not be what makes these pass."""
+"""Ids equal those of `transformers`, with the guard off: it is a net, and must not be what makes these pass."""
 
 import argparse
 import encodings.cp1251
@@ -13,16 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.awkward import awkward_strings
 from support.corpus import BERT, GPT2, MINILM, MULTILINGUAL_BERT, ROBERTA, T5, XLM_ROBERTA, paragraphs, speeches
-from support.tokenizer_zoo import ADDED, SMOLLM, VARIATIONS, encoder_of, expected_ids, saved
+from support.tokenizer_zoo import ADDED, SMOLLM, VARIATIONS, encoder_of, expected_ids, for_a_large_run, saved
 from transformers import BertTokenizer
 
-from shardsmith.encode.encoder import Encoder
+from shardsmith.encode import encoder as encoder_module
+from shardsmith.encode.engine import pre_tokenizing
 from shardsmith.tokenizer.saving import save_tokenizer
 
-ENGINES = {
-    **dict.fromkeys([GPT2, ROBERTA, SMOLLM], "gigatoken"),
-    **dict.fromkeys([BERT, MULTILINGUAL_BERT, MINILM, T5, XLM_ROBERTA], "tokie"),
-}
+HUB = [GPT2, ROBERTA, SMOLLM, BERT, MULTILINGUAL_BERT, MINILM, T5, XLM_ROBERTA]
 MULTILINGUAL = [
     "Der Fluß fließt über die Straße, während Öl und Äpfel verkauft werden.",
     "Вчера вечером мы долго гуляли по набережной. Ёлки стояли в снегу!",
@@ -37,8 +35,10 @@ MULTILINGUAL = [
 
 
 @pytest.fixture(autouse=True)
-def no_audit(monkeypatch):
-    monkeypatch.setattr(Encoder, "_passes_audit", lambda *_: True)
+def no_guard(monkeypatch):
+    monkeypatch.setattr(encoder_module, "admit", lambda *_: None)
+    monkeypatch.setattr(encoder_module, "passes_audit", lambda *_: True)
+    monkeypatch.setattr(encoder_module, "cuts_hold", lambda *_: True)
 
 
 @cache
@@ -50,25 +50,28 @@ def real_texts():
 
 
 def assert_exact(name, texts):
-    found, expected = encoder_of(name).encode(texts).tolist(), expected_ids(saved(name)[0], texts)
+    encoder = encoder_of(name)
+    found, expected = encoder.encode(texts).tolist(), expected_ids(saved(name)[0], texts)
     assert [text for text, ids, right in zip(texts, found, expected, strict=True) if ids != right] == []
+    assert set(encoder.documents) == {"shardsmith"}
 
 
-@pytest.mark.parametrize("name", ENGINES)
-def test_real_text_is_exact_on_the_fast_engine(name):
-    before = encoder_of(name).documents[ENGINES[name]]
+@pytest.mark.parametrize("name", HUB)
+def test_real_text_is_exact(name):
     assert_exact(name, real_texts())
-    assert encoder_of(name).documents[ENGINES[name]] - before > 0.99 * len(real_texts())
 
 
-@pytest.mark.parametrize("name", [*ENGINES, *VARIATIONS])
-def test_awkward_strings_are_exact(name):
-    assert encoder_of(name).engine == (ENGINES.get(name) or VARIATIONS[name][0])
-    texts = awkward_strings(3000, extra=[*ADDED, "COVÍD", "ｃovid", "New\tYork"])
-    assert_exact(name, [*texts, " ".join(texts[:1500]), speeches()[0], *MULTILINGUAL])
+@pytest.mark.parametrize("name", [*HUB, *VARIATIONS])
+def test_awkward_strings_are_exact(name, monkeypatch):
+    texts = awkward_strings(2000, extra=[*ADDED, "COVÍD", "ｃovid", "New\tYork", "Zanzibar", ", and", "``"])
+    assert_exact(name, [*texts, *MULTILINGUAL])
+    # Text that is mostly ASCII takes a path of its own, and long text is cut wherever that is allowed.
+    monkeypatch.setattr(pre_tokenizing, "MOSTLY_ASCII", 0)
+    monkeypatch.setattr(encoder_module, "PASSAGE_BYTES", 1)
+    assert_exact(name, [*texts[:500], " ".join(texts[500:1500]), speeches()[0], inspect.getsource(textwrap)])
 
 
-@pytest.mark.parametrize("name", [GPT2, SMOLLM, BERT, T5, "qwen", "small wordpiece"])
+@pytest.mark.parametrize("name", [GPT2, SMOLLM, BERT, T5, "qwen", "small wordpiece", "gemma"])
 def test_runs_and_long_words_are_exact(name):
     runs = [character * count for character in "-=0a \n\u0301" for count in (*range(1, 40), 100, 101, 5000)]
     assert_exact(name, [*runs, *(f"{{e{run}" for run in runs), "ab" * 40_000, "é," * 30_000, "\x04\x06"])
@@ -84,6 +87,6 @@ def test_any_text_is_exact(name, texts):
 def test_a_wordpiece_that_ends_inside_a_longer_piece_is_unknown(tmp_path):
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "x", "##yz"]
     save_tokenizer(BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)}), tmp_path)
-    encoder = Encoder(tmp_path)
-    assert encoder.engine == "tokie"
+    encoder = for_a_large_run(tmp_path)
     assert encoder.encode(["xyz xy x"]).tolist() == [[5, 6, 1, 5]]
+    assert encoder.documents == {"shardsmith": 1}

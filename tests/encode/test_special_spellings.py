@@ -2,11 +2,10 @@
 
 import pytest
 from support.corpus import BERT, GPT2, ROBERTA, T5, XLM_ROBERTA
-from support.tokenizer_zoo import SMOLLM, encoder_of, expected_ids, saved
+from support.tokenizer_zoo import SMOLLM, encoder_of, expected_ids, for_a_large_run, saved
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import TokenizersBackend
 
-from shardsmith.encode.encoder import Encoder
 from shardsmith.tokenizer.saving import save_tokenizer
 
 
@@ -47,7 +46,7 @@ def test_spellings_are_parsed_on_request(name):
     texts = [*spellings(tokenizer), "plain text"]
     encoder = encoder_of(name, parse_special_tokens=True)
     assert encoder.encode(texts).tolist() == expected_ids(tokenizer, texts)
-    assert encoder.engine != "tokenizers"
+    assert set(encoder.documents) == {"shardsmith"}
 
 
 def test_merges_cannot_build_a_special_token_and_a_special_character_is_not_lost(tmp_path):
@@ -55,7 +54,7 @@ def test_merges_cannot_build_a_special_token_and_a_special_character_is_not_lost
     backend = Tokenizer(models.BPE(vocabulary, [("E", "N"), ("EN", "D")]))
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     save_tokenizer(TokenizersBackend(tokenizer_object=backend, eos_token="END", pad_token="!"), tmp_path)
-    assert Encoder(tmp_path).encode(["END !"]).tolist() == [[3, 2, 5]]
+    assert for_a_large_run(tmp_path).encode(["END !"]).tolist() == [[3, 2, 5]]
 
 
 @pytest.mark.parametrize("parse_special_tokens", [False, True])

@@ -9,6 +9,7 @@ import yaml
 from support.corpus import REPOSITORY, documents, write_csv
 
 import shardsmith
+from shardsmith.encode.encoder import Encoder
 
 TINY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 
@@ -39,7 +40,7 @@ def test_the_example_and_what_edits_to_it_rerun(project):
     assert check_models_run(project.output, transformers.AutoModelForMaskedLM) == 512
     assert list(project.meta["evaluation"]["tokenizers"]) == ["trained", "FacebookAI/roberta-base"]
     assert project.meta["tokenizer"]["training"]["sources"]["kitchen"]["repeats"] > 1
-    assert project.meta["tokenizer"]["engine"] == "gigatoken"
+    assert Encoder(project.output / "tokenizer").refusal is None
     assert "# kitchen, document 1" in (project.output / "tokenizer_examples.txt").read_text()
 
     jobs = project.configure(objective={"name": "mlm", "mask_probability": 0.3}, seed=1).run().jobs
@@ -60,16 +61,16 @@ def test_the_example_and_what_edits_to_it_rerun(project):
 
 
 @pytest.mark.parametrize(
-    ("preset", "objective", "engine", "model_class"),
+    ("preset", "objective", "model_class"),
     [
-        ("gpt", "causal", "gigatoken", transformers.AutoModelForCausalLM),
-        ("bert", "mlm", "tokie", transformers.AutoModelForMaskedLM),
-        ("t5", "span", "tokie", transformers.AutoModelForSeq2SeqLM),
+        ("gpt", "causal", transformers.AutoModelForCausalLM),
+        ("bert", "mlm", transformers.AutoModelForMaskedLM),
+        ("t5", "span", transformers.AutoModelForSeq2SeqLM),
     ],
 )
-def test_each_other_preset_feeds_its_model(project, preset, objective, engine, model_class):
+def test_each_other_preset_feeds_its_model(project, preset, objective, model_class):
     write_csv(project.folder / "corpus.csv", documents(300))
     tokenizer = {"train": {"preset": preset, "vocab_size": 2000}}
     project.configure(sources=["corpus.csv"], tokenizer=tokenizer, objective=objective).run()
-    assert project.meta["tokenizer"]["engine"] == engine
+    assert Encoder(project.output / "tokenizer").refusal is None
     check_models_run(project.output, model_class)

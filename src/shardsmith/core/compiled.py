@@ -24,8 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, python_below: int) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, python_below: int = 0) -> Any:
+def kernel(*, python_below: int = 0, allocates: bool = True) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, python_below: int = 0, allocates: bool = True) -> Any:
     """Compile on the first call, keep the result on disk, and let other threads run meanwhile.
 
     A kernel may call other kernels and read constants, by their bare names.
@@ -33,17 +33,21 @@ def kernel(function: Any = None, /, *, python_below: int = 0) -> Any:
     With `python_below`, it runs as plain Python until the arrays passed to it add up to that many values, so that a
     small run never waits for Numba. It must then mean the same in both: Numba widens small integers before it adds
     them, where NumPy lets them overflow.
+
+    A kernel that makes no array can say `allocates=False`. Numba then counts no references to the arrays that it
+    passes to its helpers, which can take longer than the helpers do.
     """
     if function is None:
-        return partial(kernel, python_below=python_below)
-    return Kernel(function, python_below)
+        return partial(kernel, python_below=python_below, allocates=allocates)
+    return Kernel(function, python_below, allocates)
 
 
 class Kernel:
-    def __init__(self, function: FunctionType, python_below: int) -> None:
+    def __init__(self, function: Callable[..., Any], python_below: int = 0, allocates: bool = True) -> None:
         update_wrapper(self, function)
         self._function = function
         self._values_left = python_below
+        self._allocates = allocates
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         if self._values_left > 0:
@@ -63,7 +67,8 @@ class Kernel:
     def compiled(self) -> Callable[..., Any]:
         import numba
 
-        dispatcher: Any = numba.njit(nogil=True)(self._with_helpers(lambda helper: helper.compiled))
+        options: Any = {"nogil": True, "_nrt": self._allocates}
+        dispatcher: Any = numba.njit(**options)(self._with_helpers(lambda helper: helper.compiled))
         dispatcher._cache = _MachineCode([self._fingerprint, numba.__version__, np.__version__, sys.version])
         # This hook imports every installed package that extends Numba, which only compiling needs, and does itself.
         dispatcher._compilation_chain_init_hook = lambda: None
@@ -79,7 +84,12 @@ class Kernel:
     def _fingerprint(self) -> str:
         """Covers the helpers and the constants, wherever they are defined, since both end up in the machine code."""
         function = self._function
-        parts: list[object] = [function.__module__, _instructions(function.__code__), repr(function.__defaults__)]
+        parts: list[object] = [
+            function.__module__,
+            _instructions(function.__code__),
+            function.__defaults__,
+            self._allocates,
+        ]
         for value in self._globals().values():
             if isinstance(value, Kernel):
                 parts.append(value._fingerprint)
@@ -90,6 +100,30 @@ class Kernel:
     def _globals(self) -> dict[str, object]:
         known = self._function.__globals__
         return {name: known[name] for name in _names(self._function.__code__) if name in known}
+
+
+class _Prefetch(Kernel):
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        from llvmlite import ir
+        from numba import types
+        from numba.core.cgutils import get_or_insert_function
+        from numba.extending import intrinsic
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            array = context.make_array(signature.args[0])(context, builder, arguments[0])
+            address, number = builder.gep(array.data, [arguments[1]]), ir.IntType(32)
+            declared = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+            for_reading, keep_close, is_data = number(0), number(3), number(1)
+            instruction = get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+            builder.call(instruction, [address, for_reading, keep_close, is_data])
+
+        return intrinsic(lambda context, array, index: (types.none(array, types.uint64), generate))
+
+
+@_Prefetch
+def prefetch(array: np.ndarray, index: int) -> None:
+    """In a kernel, start to bring this item of a flat array into the processor's cache, and do not wait for it."""
 
 
 def _names(code: CodeType) -> list[str]:

@@ -58,11 +58,6 @@ def rejoin(texts: Ragged, parts: Ragged, ids: Ragged) -> Ragged:
     return Ragged(ids.values, ids.offsets[np.searchsorted(parts.offsets, texts.offsets)])
 
 
-def any_part(texts: Ragged, parts: Ragged, flags: np.ndarray) -> np.ndarray:
-    """For each text, whether one of its parts is flagged."""
-    return texts.count(parts.offsets[np.flatnonzero(flags)]) > 0
-
-
 def distinct(texts: Ragged) -> tuple[Ragged, np.ndarray]:
     """The distinct texts, and which of them each text is."""
     table = to_arrow(texts).dictionary_encode()

@@ -1,7 +1,6 @@
-"""Cut texts where the ids of the parts, end to end, are the ids of the whole.
+"""Cut long texts into passages, only where the ids of the parts, end to end, are known to be the ids of the whole.
 
-Passages bound the memory that a long document takes, and the text that one odd character sends to the reference.
-Words repeat, so each distinct one is encoded only once.
+Passages bound the memory that a long document takes, let threads share it, and give the audit something to sample.
 """
 
 import re
@@ -11,9 +10,7 @@ import numpy as np
 
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import cut
-from shardsmith.encode.pipeline import Pipeline, Step, kinds
-
-PASSAGE_BYTES = 8192
+from shardsmith.encode.pipeline import BY_CLUSTER, GPT2_WORDS, Pipeline, Step
 
 # In UTF-8: visible ASCII, and the blocks of letters from Latin to Hangul. None of these is a space of any kind.
 _LETTERS = (rb"[!-~]", rb"[\xc3-\xca\xce-\xd7\xd9-\xdf].", rb"[\xe0\xe4-\xed]..")
@@ -30,40 +27,70 @@ class Cuts(Enum):
 
 
 DROP_WHITESPACE = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
-# Normalizers that look no further than a character and the marks on it.
-LOCAL_NORMALIZERS = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "Precompiled", "StripAccents"}
+# These can delete a letter or put a space beside it, so that a lone space is no longer alone.
+MOVE_SPACES = {"BertNormalizer", "StripAccents"}
+
+# Patterns that match every character, and in which no match has a space after anything but whitespace. That is not so
+# for every pattern: BLOOM's leaves gaps that run on over a space, and multi-word BPE is made to.
+_CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD, _SYMBOLS, _SPACES = r"[^\r\n\p{L}\p{N}]?", r" ?[^\s\p{L}\p{N}]+", r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_DIGITS = (r"\p{N}", r"\p{N}{1,3}")
+SPLIT_AT_SPACES = {
+    GPT2_WORDS,
+    # Qwen's and Llama 3's
+    *(rf"{_CONTRACTIONS}|{_LEAD}\p{{L}}+|{digits}|{_SYMBOLS}[\r\n]*|{_SPACES}" for digits in _DIGITS),
+    # GPT-4o's and Mistral's
+    *(
+        rf"{_LEAD}{_UPPER}*{_LOWER}+{ending}|{_LEAD}{_UPPER}+{_LOWER}*{ending}|{digits}|{_SYMBOLS}[\r\n/]*|{_SPACES}"
+        for ending in (f"{_CONTRACTIONS}?", "")
+        for digits in _DIGITS
+    ),
+}
 
 
 def allowed_cuts(pipeline: Pipeline) -> Cuts:
-    steps, tokens = pipeline.pre_tokenizers, pipeline.matched_tokens
+    steps, tokens, normalizers = pipeline.pre_tokenizers, pipeline.matched_tokens, pipeline.normalizers
     if (
         not steps
-        or not all(map(_is_local, pipeline.normalizers))
+        or not all(map(_is_local, normalizers))
         or any(re.search(r"\S\s", token["content"]) for token in tokens)
+        or any(step.get("prepend_scheme") == "first" for step in steps[1:])
     ):
         return Cuts.NOWHERE
-    first = steps[0]
-    if first["type"] in DROP_WHITESPACE:
-        marks_the_start = any(step.get("prepend_scheme") == "first" for step in steps)
+    if steps[0]["type"] in DROP_WHITESPACE:
         matches_whitespace = any(re.search(r"\s", token["content"]) for token in tokens)
-        return Cuts.NOWHERE if marks_the_start or matches_whitespace else Cuts.AT_WHITESPACE
-    starts_word_at_space = (
-        (first["type"] == "Metaspace" and first["split"])
-        or (kinds(steps) in (["ByteLevel"], ["Digits", "ByteLevel"]) and steps[-1]["use_regex"])
-        or (set(kinds(steps[:-1])) == {"Split"} and steps[-1]["type"] == "ByteLevel")
-    )
+        replaces_spaces = any(_is_run_of_spaces(step) and step["content"] != " " for step in normalizers)
+        return Cuts.NOWHERE if matches_whitespace or replaces_spaces else Cuts.AT_WHITESPACE
     takes_the_space = any(token["rstrip"] or (token["single_word"] and token["content"][0] == " ") for token in tokens)
-    return Cuts.AT_LONE_SPACES if starts_word_at_space and not takes_the_space else Cuts.NOWHERE
+    moves_spaces = any(step["type"] in MOVE_SPACES or step.get("strip_left") for step in normalizers)
+    first = steps[1] if steps[0]["type"] == "Digits" and len(steps) > 1 else steps[0]
+    return (
+        Cuts.AT_LONE_SPACES if _starts_word_at_space(first) and not (takes_the_space or moves_spaces) else Cuts.NOWHERE
+    )
+
+
+def _starts_word_at_space(step: Step) -> bool:
+    if step["type"] == "Split":
+        if step["pattern"] == {"String": " "}:
+            return bool(step["behavior"] == "Removed" and not step["invert"])
+        keeps_matches = step["behavior"] == "Isolated" or (step["behavior"] == "Removed" and step["invert"])
+        return keeps_matches and step["pattern"].get("Regex") in SPLIT_AT_SPACES
+    return bool(step["split"] if step["type"] == "Metaspace" else step["type"] == "ByteLevel" and step["use_regex"])
 
 
 def _is_local(normalizer: Step) -> bool:
     if normalizer["type"] == "Replace":
-        pattern = normalizer["pattern"]
-        return pattern == {"Regex": " {2,}"} or bool(re.fullmatch(r"\S+", pattern.get("String", ""), re.ASCII))
-    return normalizer["type"] in LOCAL_NORMALIZERS or normalizer["type"] == "Strip"
+        sides = normalizer["pattern"].get("String", ""), normalizer["content"]
+        return _is_run_of_spaces(normalizer) or all(re.fullmatch(r"\S+", side, re.ASCII) for side in sides)
+    return normalizer["type"] in BY_CLUSTER or normalizer["type"] == "Strip"
 
 
-def into_passages(texts: Ragged, cuts: Cuts, size: int = PASSAGE_BYTES) -> Ragged:
+def _is_run_of_spaces(normalizer: Step) -> bool:
+    return bool(normalizer.get("pattern") == {"Regex": " {2,}"})
+
+
+def into_passages(texts: Ragged, cuts: Cuts, size: int) -> Ragged:
     """Cut each text at the first allowed place after every `size` bytes."""
     if cuts.value is None:
         return texts
@@ -74,14 +101,3 @@ def into_passages(texts: Ragged, cuts: Cuts, size: int = PASSAGE_BYTES) -> Ragge
             position = match.start()
             positions.append(position)
     return cut(texts, np.array(positions, np.int64))
-
-
-def into_words(texts: Ragged) -> Ragged:
-    """Cut at every place that `Cuts.AT_WHITESPACE` finds, so a word keeps the whitespace before it."""
-    data = texts.values
-    blank = data <= ord(" ")
-    starts = np.flatnonzero(blank[1:] > blank[:-1]) + 1
-    first, second = data[starts], data.take(starts + 1, mode="clip")
-    # BERT deletes other control characters, which joins their neighbours. A combining mark may fuse with the space.
-    is_whitespace = (first == ord(" ")) | (first == ord("\n")) | (first == ord("\t")) | (first == ord("\r"))
-    return cut(texts, starts[is_whitespace & (second != 0xCC) & (second != 0xCD)])

@@ -1,7 +1,6 @@
-"""Text to bare ids, exactly as `transformers` gives them, on the fastest engine that can be trusted to."""
+"""Text to bare ids, exactly as `transformers` gives them: on the fast engine, where that can be trusted to."""
 
 import logging
-import random
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,23 +9,23 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
+from shardsmith.core.fingerprints import checksum
 from shardsmith.core.ragged import Ragged
-from shardsmith.core.texts import any_part, batches, distinct, from_arrow, from_strings, rejoin, to_arrow
-from shardsmith.encode.cutting import PASSAGE_BYTES, Cuts, allowed_cuts, into_passages, into_words
-from shardsmith.encode.engines import Unsupported, load_engine
-from shardsmith.encode.guard import Guard, differences
+from shardsmith.core.texts import batches, from_arrow, from_strings, rejoin, to_arrow
+from shardsmith.encode.cutting import Cuts, allowed_cuts, into_passages
+from shardsmith.encode.engine import Engine
+from shardsmith.encode.engine.stages import Encode, Unsupported
+from shardsmith.encode.guard import admit, cuts_hold, passes_audit, sample_of
 from shardsmith.encode.pipeline import Pipeline
-from shardsmith.encode.probes import SENTENCES, admission_probes
 from shardsmith.encode.reference import Reference
 from shardsmith.store.vocabulary import Vocabulary
 
-BATCH_BYTES = 4 << 20
-MOST_THREADS = 4  # each holds a batch in memory
-AUDIT_SHARE = 0.002
-LEAST_AUDITED = 4  # passages
-LONGEST_AUDITED = 4 * PASSAGE_BYTES
+SMALL_RUN_BYTES = 1 << 20  # the reference encodes this much in the time that the engine takes to start
+BATCH_BYTES = 1 << 20
+PASSAGE_BYTES = 8 << 10
+REFERENCE_PASSAGE_BYTES = 256 << 10  # it needs cuts only to bound its memory
+MOST_THREADS = 4  # each has word caches of its own
 
 Texts: TypeAlias = Ragged | pa.Array | pa.ChunkedArray | list[str]  # a Ragged holds UTF-8 bytes
 
@@ -34,53 +33,63 @@ log = logging.getLogger(__name__)
 
 
 class Encoder:
-    """`tokenizer_folder` is one that `save_tokenizer` wrote. `documents` counts those encoded so far, by engine."""
+    """`tokenizer_folder` is one that `save_tokenizer` wrote.
+
+    The engine starts once the texts so far add up to more than a small run. `documents` counts them by what encoded
+    them.
+    """
 
     def __init__(
         self, tokenizer_folder: Path, engine: str = "auto", parse_special_tokens: bool = False, threads: int = 1
     ) -> None:
         self._arguments = (tokenizer_folder, engine, parse_special_tokens, threads)
-        self._threads = min(threads, MOST_THREADS)
-        self.vocabulary = Vocabulary.load(Path(tokenizer_folder))
+        folder = Path(tokenizer_folder)
+        self.vocabulary = Vocabulary.load(folder)
         self.documents: Counter[str] = Counter()
-        stored = Pipeline.load(Path(tokenizer_folder))
-        self._spellings = [token["content"] for token in stored.added_tokens if token["id"] in self.vocabulary.special]
-        pipeline = stored if parse_special_tokens else stored.hiding(set(self.vocabulary.special))
-        self._reference = Reference(pipeline)
-        self._cuts = allowed_cuts(pipeline)
-        if not self._cuts_hold():
-            self._cuts = Cuts.NOWHERE
-        self._by_word = engine == "auto" and self._cuts is Cuts.AT_WHITESPACE
-        self._guard: Guard | None = None
-        self.refusal: str | None = None  # why no fast engine took this tokenizer
+        self.refusal: str | None = None  # why the engine does not take this tokenizer
         self.audit_failed = False  # once true, ids from earlier calls are in doubt too
+        self._threads = min(threads, MOST_THREADS)
+
+        stored, special = Pipeline.load(folder), set(self.vocabulary.special)
+        self._spellings = [token["content"] for token in stored.added_tokens if token["id"] in special]
+        self._pipeline = stored if parse_special_tokens else stored.hiding(special)
+        self._identity = [checksum(folder / "tokenizer.json"), [] if parse_special_tokens else sorted(special)]
+        self._reference = Reference(self._pipeline)
+        self._cuts = allowed_cuts(self._pipeline)
+        if not cuts_hold(self._cuts, self._reference):
+            self._cuts = Cuts.NOWHERE
+
+        self._engine: Engine | None = None
+        self._bytes_seen, self._is_admitted = 0, False
         if engine == "auto":
             try:
-                self._guard = self._admit(pipeline)
+                self._engine = Engine(self._pipeline, self._reference, self.vocabulary.id_type)
             except Unsupported as reason:
                 self.refusal = str(reason)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        # Engines cannot be pickled, so a worker process loads its own.
+        # Another process loads its own.
         return type(self), self._arguments
 
     @property
     def engine(self) -> str:
-        return self._guard.engine.name if self._guard else Reference.name
+        """What a large run would go on with."""
+        return Engine.name if self._engine else Reference.name
+
+    def expect(self, text_bytes: int) -> None:
+        """Say how large the whole run is, so that in a large one even the first texts go to the engine."""
+        if text_bytes >= SMALL_RUN_BYTES:
+            self._bytes_seen += text_bytes
 
     def encode(self, texts: Texts) -> Ragged:
         """A row of ids for each text, with no special tokens added."""
         documents = _as_bytes(texts)
-        passages = into_passages(documents, self._cuts)
-        ids, routed = self._encode_passages(passages)
-        if (self._guard or self._by_word) and not self._passes_audit(passages, ids):
-            log.warning("%s differs from %s on a sample, so the latter takes over", self.engine, Reference.name)
-            self._guard, self._by_word = None, False
-            self.audit_failed = True
-            ids, routed = self._encode_passages(passages)
-        slow = int(any_part(documents, passages, routed).sum())
-        self.documents += Counter({Reference.name: slow}) + Counter({self.engine: len(documents) - slow})
-        return rejoin(documents, passages, ids)
+        self._bytes_seen += len(documents.values)
+        ids = None
+        if self._engine and self._bytes_seen >= SMALL_RUN_BYTES:
+            ids = self._on_engine(self._engine, documents)
+        self.documents += Counter({Reference.name if ids is None else Engine.name: len(documents)})
+        return self._on_reference(documents) if ids is None else ids
 
     def spelling_special(self, texts: Texts) -> int:
         """How many of the texts spell a special token."""
@@ -91,60 +100,48 @@ class Encoder:
         pattern = "|".join(map(re.escape, self._spellings))
         return pc.match_substring_regex(to_arrow(_as_bytes(texts)), pattern).true_count
 
-    def _encode_passages(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
-        """The ids, and which passages a fast engine left to the reference, wholly or in part."""
+    def _on_engine(self, engine: Engine, documents: Ragged) -> Ragged | None:
+        """None if the engine fails a check, and then it is withdrawn."""
+        passages = into_passages(documents, self._cuts, PASSAGE_BYTES)
+        try:
+            if not self._is_admitted:
+                admit(engine.encode, self._reference, self._pipeline, self._identity)
+                self._is_admitted = True
+            ids = self._in_batches(engine.encode, passages, self._threads)
+            continues = _continues(documents, passages)
+            if passes_audit(engine.encode, self._reference, passages, ids, continues, sample_of(passages)):
+                return rejoin(documents, passages, ids)
+            log.warning("The engine differs from %s on a sample, so the latter takes over", Reference.name)
+            self.audit_failed = True
+        except Unsupported as reason:
+            self.refusal = str(reason)
+        self._engine = None
+        return None
+
+    def _on_reference(self, documents: Ragged) -> Ragged:
+        encode = self._reference.encode  # it has threads of its own
+        passages = into_passages(documents, self._cuts, REFERENCE_PASSAGE_BYTES)
+        ids, continues = self._in_batches(encode, passages, threads=1), _continues(documents, passages)
+        if passes_audit(encode, self._reference, passages, ids, continues, np.flatnonzero(continues).tolist()):
+            return rejoin(documents, passages, ids)
+        log.warning("The ids of a document differ from those of its passages, so documents are encoded whole")
+        self._cuts = Cuts.NOWHERE  # every earlier cut was audited, so earlier ids stand
+        return self._in_batches(encode, documents, threads=1)
+
+    def _in_batches(self, encode: Encode, texts: Ragged, threads: int) -> Ragged:
         # A bytearray grows in place, where joining the batches at the end would hold every id twice.
-        values, lengths, routed = bytearray(), [], []
-        with ThreadPoolExecutor(self._threads) as pool:
-            # The reference has threads of its own.
-            spread = pool.map if self._guard and self._threads > 1 else map
-            for ids, flags in spread(self._encode_batch, batches(passages, BATCH_BYTES)):
-                values += ids.values.data
+        values, lengths, id_type = bytearray(), [], self.vocabulary.id_type
+        with ThreadPoolExecutor(threads) as pool:
+            for ids in (pool.map if threads > 1 else map)(encode, batches(texts, BATCH_BYTES)):
+                values += ids.values.astype(id_type, copy=False).data
                 lengths.append(ids.lengths)
-                routed.append(flags)
-        ids = Ragged.from_lengths(np.frombuffer(values, self.vocabulary.id_type), np.concatenate(lengths))
-        return ids, np.concatenate(routed)
+        return Ragged.from_lengths(np.frombuffer(values, id_type), np.concatenate(lengths))
 
-    def _encode_batch(self, passages: Ragged) -> tuple[Ragged, np.ndarray]:
-        if not self._by_word:
-            return self._encode_texts(passages)
-        words = into_words(passages)
-        distinct_words, which = distinct(words)
-        ids, routed = self._encode_texts(distinct_words)
-        return rejoin(passages, words, ids.take(which)), any_part(passages, words, routed.take(which))
 
-    def _encode_texts(self, texts: Ragged) -> tuple[Ragged, np.ndarray]:
-        if self._guard:
-            ids, routed = self._guard.encode(texts)
-        else:
-            ids, routed = self._reference.encode(texts), np.zeros(len(texts), bool)
-        return Ragged(ids.values.astype(self.vocabulary.id_type), ids.offsets), routed
-
-    def _cuts_hold(self) -> bool:
-        texts = from_strings(SENTENCES)
-        parts = into_passages(texts, self._cuts, size=1)
-        ids = rejoin(texts, parts, self._reference.encode(parts))
-        return not differences(ids, self._reference.encode(texts)).any()
-
-    def _admit(self, pipeline: Pipeline) -> Guard:
-        guard = Guard(load_engine(pipeline, self._reference), self._reference, pipeline)
-        probes = from_strings(admission_probes(pipeline))
-        if differences(guard.encode(probes)[0], self._reference.encode(probes)).any():
-            raise Unsupported(f"{guard.engine.name} gives other ids for some probes")
-        return guard
-
-    def _passes_audit(self, passages: Ragged, ids: Ragged) -> bool:
-        """Compare a sample with the reference. The text seeds the choice, so a rerun makes the same one."""
-        count = min(len(passages), max(LEAST_AUDITED, round(AUDIT_SHARE * len(passages))))
-        seed = xxhash.xxh3_64_intdigest(passages.values.data)
-        rows = np.array(random.Random(seed).sample(range(len(passages)), count), np.int64)
-        is_long = passages.lengths[rows] > LONGEST_AUDITED
-        excerpts = from_strings(
-            [passages[row][:PASSAGE_BYTES].tobytes().decode(errors="ignore") for row in rows[is_long]]
-        )
-        sample = Ragged.concatenate([passages.take(rows[~is_long]), excerpts])
-        found = [ids.take(rows[~is_long]), *([self._encode_batch(excerpts)[0]] if len(excerpts) else [])]
-        return not differences(Ragged.concatenate(found), self._reference.encode(sample)).any()
+def _continues(documents: Ragged, passages: Ragged) -> np.ndarray:
+    """For each passage, whether the next one is of the same document."""
+    ends = passages.offsets[1:]
+    return documents.offsets[np.searchsorted(documents.offsets, ends)] != ends
 
 
 def _as_bytes(texts: Texts) -> Ragged:

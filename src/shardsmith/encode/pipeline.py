@@ -14,6 +14,12 @@ Step = dict[str, Any]
 # Hidden tokens are named after this. It is random, so that no text can spell it. No id depends on it.
 HIDDEN = f"hidden{os.urandom(12).hex()}"
 
+# The pattern that `ByteLevel` has built in.
+GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+# Normalizers that look no further than a character and the marks on it.
+BY_CLUSTER = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "Precompiled", "StripAccents"}
+FALLBACK_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
+
 
 @dataclass(frozen=True)
 class Pipeline:

@@ -1,8 +1,9 @@
-"""Texts on which an engine must agree with the reference before it is trusted."""
+"""Texts on which the engine must agree with the reference before it is trusted."""
 
 import string
 
-from shardsmith.encode.pipeline import Pipeline
+from shardsmith.encode.pipeline import HIDDEN, Pipeline, kinds
+from shardsmith.tokenizer.byte_level import BYTE_OF
 
 PLAIN_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \t\n\r"
 
@@ -26,11 +27,20 @@ def admission_probes(pipeline: Pipeline) -> list[str]:
     spellings = [token["content"] for token in pipeline.matched_tokens[:200]]
     return [
         *SENTENCES,
-        *(probe for character in PLAIN_CHARACTERS for probe in character_probes(character)),
+        *PLAIN_CHARACTERS,
+        # These show whether a character counts as a letter, digit, space or mark.
+        *(character.join(["a", "B ", "1", "!'", "'s ", " ", ""]) for character in PLAIN_CHARACTERS),
         *(f"{spelling} a{spelling}b {spelling}{spelling} c" for spelling in spellings),
     ]
 
 
-def character_probes(character: str) -> tuple[str, str]:
-    """Texts that show how a character is normalized, and whether it counts as a letter, digit, space or mark."""
-    return character, character.join(["a", "B ", "1", "!'", "'s ª", " ", "ª", "\u0334"])
+def vocabulary_probes(pipeline: Pipeline) -> list[str]:
+    """For each entry of the vocabulary, a text that spells it."""
+    model = pipeline.model
+    pieces = [piece for piece, _ in model["vocab"]] if model["type"] == "Unigram" else list(model["vocab"])
+    if prefix := model.get("continuing_subword_prefix"):
+        pieces = [f"a{piece.removeprefix(prefix)}" if piece.startswith(prefix) else piece for piece in pieces]
+    if "ByteLevel" in kinds(pipeline.pre_tokenizers):
+        pieces = [piece.translate(BYTE_OF).encode("latin-1", "ignore").decode(errors="ignore") for piece in pieces]
+    spaced = [piece.replace("▁", " ") for piece in pieces if HIDDEN not in piece]
+    return [*spaced, *(token["content"] for token in pipeline.matched_tokens)]

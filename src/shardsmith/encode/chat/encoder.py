@@ -162,11 +162,11 @@ class ChatEncoder:
 
     @cached_property
     def _parsing(self) -> tokenizers.Tokenizer:
-        return Reference(self._pipeline)._tokenizer
+        return Reference(self._pipeline).tokenizer
 
     @cached_property
     def _hiding(self) -> tokenizers.Tokenizer:
-        return Reference(self._pipeline.hiding(set(self._controls)))._tokenizer
+        return Reference(self._pipeline.hiding(set(self._controls))).tokenizer
 
 
 def _with_offsets(tokenizer: tokenizers.Tokenizer, text: str) -> Iterator[np.ndarray]:

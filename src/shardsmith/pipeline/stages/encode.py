@@ -47,7 +47,7 @@ class ChunkToEncode(Task):
 
 class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
     name, version, unit = "tokenize", 1, "chunk"
-    libraries = ("tokenizers", "gigatoken")
+    libraries = ("tokenizers",)
     settings_type = TokenizeSettings
 
     @classmethod
@@ -110,8 +110,10 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
 
         if parse_special_tokens not in self._encoders:
             encoder = Encoder(self.build[PrepareTokenizer].folder, self.engine, parse_special_tokens, threads)
+            # So what encodes a chunk does not depend on which job takes it, or on what that job did before.
+            encoder.expect(sum(chunk.bytes for _, chunk in self.build[Split].chunks()))
             if encoder.refusal:
-                print(f"No fast engine takes this tokenizer: {encoder.refusal}.")
+                print(f"The fast engine does not take this tokenizer: {encoder.refusal}.")
             self._encoders[parse_special_tokens] = encoder
         return self._encoders[parse_special_tokens]
 
