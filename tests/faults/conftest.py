@@ -41,6 +41,7 @@ def undisturbed(tmp_path_factory, local_bert):
 def unfinished(project, undisturbed):
     """The same project, with its `tokenize` and `mask` jobs still to run."""
     project.configure(**undisturbed.config)
-    ignored = shutil.ignore_patterns("tokenize", "mask", "meta", "logs")
-    shutil.copytree(undisturbed.folder / ".shardsmith", project.folder / ".shardsmith", ignore=ignored)
+    shutil.copytree(
+        undisturbed.cache.store, project.cache.store, ignore=shutil.ignore_patterns("tokenize", "mask", "meta")
+    )
     return project

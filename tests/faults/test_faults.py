@@ -7,12 +7,13 @@ from contextlib import suppress
 
 import psutil
 from support.corpus import documents, write_csv
+from support.project import runs_in
 from support.requirements import require
-from support.sites import Cluster, Workstation
+from support.sites import Cluster, Workstation, wait_for
 
 
 def finished_chunks(project):
-    return len(list(project.folder.glob(".shardsmith/tokenize/*/*.ids")))
+    return len(list(project.cache.store.glob("tokenize/*/*.table")))
 
 
 def test_a_killed_job(site, unfinished, undisturbed):
@@ -21,6 +22,7 @@ def test_a_killed_job(site, unfinished, undisturbed):
     first = started.wait()
     # The cluster's profile retries by itself.
     assert (first.status == 0) == isinstance(site, Cluster)
+    assert isinstance(site, Cluster) or "If it was killed" in first.output
     finished = finished_chunks(unfinished)
     assert site.run(unfinished).jobs["tokenize"] == finished_chunks(undisturbed) - finished
     assert unfinished.shard_bytes() == undisturbed.shard_bytes()
@@ -33,7 +35,9 @@ def test_a_killed_snakemake_whose_jobs_live_on(site, unfinished, undisturbed):
     started.wait()
     finished = finished_chunks(unfinished)
     again = site.start(unfinished)
-    again.wait_to_print("Select jobs")
+    wait_for(lambda: runs_in(unfinished.folder) - again.earlier_runs)
+    if isinstance(site, Cluster):
+        again.wait_to_print("cancelling")
     with suppress(psutil.NoSuchProcess):
         orphan.resume()
     run = again.wait()
@@ -55,7 +59,7 @@ def test_a_local_job_out_of_memory(unfinished, undisturbed):
 
 def test_a_full_disk(site, unfinished, undisturbed):
     require(os.geteuid() == 0, "mounting a small disk needs root")
-    disk = unfinished.folder / ".shardsmith" / "mask"
+    disk = unfinished.cache.path("mask")
     disk.mkdir()
     site.command("mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk)
     try:

@@ -1,11 +1,14 @@
 """Run a config's stages in this process, task by task as the workflow's jobs would."""
 
+import os
 from collections import Counter
 
 from shardsmith.config.model import Config
 from shardsmith.pipeline.build import Build
-from shardsmith.pipeline.scheduling import survey
+from shardsmith.pipeline.scheduling import Site, schedule, survey
+from shardsmith.pipeline.worker import Worker
 from shardsmith.store.cache import mark_as_ours
+from shardsmith.store.runs import RunFolder
 
 
 def plan(**config):
@@ -30,6 +33,17 @@ def run_stages(build, until=None, threads=1):
         if name == until:
             break
     return Build(build.plan), ran
+
+
+def run_as_workers(build):
+    """The same through real workers, which remake what is damaged. They keep their files under the working folder."""
+    mark_as_ours(build.cache.store)
+    run, jobs = RunFolder(os.urandom(4).hex()), schedule(build, survey(build), Site(cores=2))
+    run.save(build.plan, jobs)
+    for name, stage in jobs.stages.items():
+        for number in range(stage.count):
+            Worker(run, name, number, threads=1).work()
+    return Build(build.plan)
 
 
 def build_here(until=None, **config):

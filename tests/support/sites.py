@@ -33,7 +33,7 @@ class Workstation:
         ).stdout
 
     def start(self, project, *flags):
-        return Started(project, [*self.prefix, "snakemake", *flags, *self.flags], self.environment)
+        return Started(project, [*self.prefix, "snakemake", *self.flags, *flags], self.environment)
 
     def run(self, project, *flags):
         run = self.start(project, *flags).wait()
@@ -66,7 +66,7 @@ class Cluster(Workstation):
         ).splitlines()
         jobs = (dict(zip(fields, line.split("|"), strict=True)) for line in lines)
         ours = (job for job in jobs if job["folder"] == str(project.folder))
-        return [job | {"rules": re.sub(r"\d", "", job["rules"])} for job in ours]
+        return [job | {"rules": job["rules"].partition("_wildcards")[0]} for job in ours]
 
 
 class Started:

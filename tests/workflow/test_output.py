@@ -55,7 +55,7 @@ def test_faults_leave_the_last_good_output_and_the_users_files(project, local_be
         run = project.configure(**good | edit).fail()
         assert message in run.output and not run.jobs
     run = project.configure(**good | {"tokenizer": T5}).fail()
-    assert "mask token" in run.output and run.jobs.keys() == {"tokenizer"}
+    assert "mask token" in run.output and not run.jobs["tokenize"]
     run = project.configure(**good | {"objective": {"name": "mlm", "min_tokens": 10**6}}).fail()
     assert "train would have no rows" in run.output and "50 as min_tokens" in run.output
     assert project.shard_bytes() == before
@@ -78,13 +78,13 @@ def test_deleted_files_come_back_and_the_users_scripts_are_not_imported(project,
     shards = {project.output / path for path in project.meta["shards"]}
     assert set(project.output.rglob("*.arrow")) == shards
 
-    shutil.rmtree(project.folder / ".shardsmith" / "mask")
+    shutil.rmtree(project.cache.path("mask"))
     project.run()
     assert {shard.stat().st_nlink for shard in shards} == {2}
 
     (project.output / "dataset_meta.json").unlink()
     (project.output / "README.md").write_text("mine")
-    assert "README.md is in the way" in project.fail().output
+    assert "README.md has changed" in project.fail().output
 
 
 def test_another_config_file_takes_nothing_from_the_first(project, local_bert):
@@ -99,34 +99,37 @@ def test_another_config_file_takes_nothing_from_the_first(project, local_bert):
 
 def test_clean_keeps_what_outputs_need_and_what_is_not_ours(project, local_bert):
     write_csv(project.folder / "corpus.csv", documents(2000))
-    project.configure(sources=["corpus.csv"], tokenizer=local_bert, objective="mlm").run()
+    theirs = [project.folder / "work" / name / f"{'0' * 24}.txt" for name in ("text", "mask", "logs/mine")]
+    for path in theirs:
+        path.parent.mkdir(parents=True)
+        path.write_text("mine")
+    project.configure(sources=["corpus.csv"], tokenizer=local_bert, objective="mlm", cache="work").run()
     project.configure(seed=1).run()
     project.configure(seed=2, output="second").run()
-    theirs = project.folder / ".shardsmith" / "text" / "notes.txt"
-    theirs.write_text("mine")
 
     def cached_shards():
-        return len(list(project.folder.glob(".shardsmith/mask/*/*.train.arrow")))
+        return len(list(project.cache.store.glob("mask/*/*.train.arrow")))
 
     promised = project.command("shardsmith", "clean", "--dry-run").output
     assert cached_shards() == 3
     cleaned = project.command("shardsmith", "clean").output
     assert cleaned == promised.replace("Would free", "Freed") and "Freed 0.0 MB" not in cleaned
-    assert cached_shards() == 2 and theirs.exists()
+    assert cached_shards() == 2
     assert not project.run().jobs
-    assert project.configure(seed=1, output="results").run("-n").jobs == {}
-    assert project.configure(seed=3).run("-n").jobs == {"mask": 1, "meta": 1}
+    assert not project.configure(seed=1, output="results").run().jobs
+    assert project.configure(seed=3).run().jobs == {"mask": 1, "meta": 1}
 
     for output in ("results", "second"):
         shutil.rmtree(project.folder / output)
     project.command("shardsmith", "clean")
-    left = {path.name for path in (project.folder / ".shardsmith").rglob("*") if path.is_file()}
-    assert {name for name in left if not name.endswith(".lock")} == {"notes.txt"}
+    left = {path for path in project.cache.root.rglob("*") if path.is_file() and path.suffix not in (".lock", ".TAG")}
+    assert left == {*theirs, project.cache.last_run}
 
 
-def test_jobs_fit_in_memory(project, local_bert):
+def test_jobs_fit_in_memory_and_a_run_can_stop_at_any_stage(project, local_bert):
     write_csv(project.folder / "corpus.csv", documents(1000))
-    project.configure(sources=["corpus.csv"], tokenizer=local_bert, objective="mlm", chunk_mb=0.2)
-    assert "Provided resources: mem_mb=" in project.run("--until", "partition", cores=32).output
-    run = project.run("--resources", "mem_mb=100", cores=32)
-    assert run.jobs["tokenize"] > 1 and run.output.count("Execute 1 jobs") == run.output.count("Execute ")
+    project.configure(sources=["corpus.csv"], tokenizer=local_bert, objective="mlm", chunk_mb=0.3)
+    run = project.run("--verbose", "--until", "tokenize", cores=32)
+    assert "Provided resources: mem_mb=" in run.output and run.jobs.keys() == {"split", "tokenizer", "tokenize"}
+    output = project.run("--verbose", "--resources", "mem_mb=100", cores=32).output
+    assert output.count("rule mask:") > 1 and output.count("Execute 1 jobs") == output.count("Execute ")

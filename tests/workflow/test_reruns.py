@@ -16,12 +16,14 @@ def test_the_rerun_table(project, local_bert, tmp_path):
     corpus = write_csv(project.folder / "corpus.csv", texts)
     project.configure(sources=[str(corpus)], tokenizer=local_bert, objective={"name": "mlm"}, chunk_mb=2.2)
     chunks = project.run(cores=1).jobs["tokenize"]
-    # Snakemake compares files under 1 MB by checksum, which would hide a needless rerun.
-    assert sum(path.stat().st_size > 1e6 for path in project.folder.glob(".shardsmith/text/*")) >= 3
+    assert chunks >= 3
 
     assert "Nothing to be done" in project.run().output
+    assert project.last_run["rebuilt"] == {"split": 0, "tokenize": 0, "mask": 0}
     os.utime(corpus)
     assert work(project.run()) == (0, 0)
+    assert project.last_run["rebuilt"]["split"] == 2  # the file is read in two spans
+    assert len(list(project.cache.store.glob("split/*/*"))) == 1  # what it held before is gone
     texts.append("One more row at the end.")
     write_csv(corpus, texts)
     assert work(project.run()) == (1, 1)
@@ -31,7 +33,7 @@ def test_the_rerun_table(project, local_bert, tmp_path):
     before = project.shard_bytes()
 
     project.configure(objective={"name": "mlm", "mask_probability": 0.3})
-    assert project.run("-n").jobs == project.run().jobs == {"mask": chunks, "meta": 1}
+    assert project.run().jobs == {"mask": chunks, "meta": 1}
     assert work(project.configure(partition={"valid": 0.1}).run()) == (0, chunks)
     edited = project.shard_bytes()
     assert not set(before) & set(edited)
@@ -44,7 +46,7 @@ def test_the_rerun_table(project, local_bert, tmp_path):
     assert len(list(project.output.rglob("*.arrow"))) == len(before)
 
     published = project.output / project.meta["train"][0]
-    next(path for path in project.folder.glob(".shardsmith/mask/*/*.arrow") if path.samefile(published)).unlink()
+    next(path for path in project.cache.store.glob("mask/*/*.arrow") if path.samefile(published)).unlink()
     assert work(project.run()) == (0, 1)
 
     run = project.configure(tokenizer=GPT2, objective="causal").run()
@@ -57,7 +59,6 @@ def test_damage_to_the_output_is_repaired(project, local_bert):
     with (project.output / project.meta["train"][0]).open("r+b") as shard:
         shard.seek(5000)
         shard.write(b"damage")
-    os.utime(project.folder / "examples/data/inaugural.csv")  # so that the chunks are known only in mid-run
     assert work(project.run()) == (0, 1)
     assert project.shard_bytes() == before
     shutil.rmtree(project.output)
@@ -73,7 +74,7 @@ def test_a_local_tokenizer_is_known_by_its_content(project, local_bert):
     assert not project.run().jobs
     vocabulary.write_text(vocabulary.read_text().replace("\nthe\n", "\nthe-no-more\n"))
     assert project.run().jobs == {"tokenizer": 1, "tokenize": 1, "mask": 1, "meta": 1}
-    assert project.run("--forcerun", "tokenizer").jobs == {"tokenizer": 1, "meta": 1}
+    assert project.run("--forcerun", "tokenizer").jobs == {"tokenizer": 1}
 
 
 def test_dedup_reruns_only_new_chunks_when_data_is_appended(project, local_bert):
