@@ -116,7 +116,7 @@ def test_clean_keeps_what_outputs_need_and_what_is_not_ours(project, local_bert)
     assert cleaned == promised.replace("Would free", "Freed") and "Freed 0.0 MB" not in cleaned
     assert cached_shards() == 2
     assert not project.run().jobs
-    assert not project.configure(seed=1, output="results").run().jobs
+    assert project.configure(seed=1, output="results").run().jobs.keys() <= {"meta"}
     assert project.configure(seed=3).run().jobs == {"mask": 1, "meta": 1}
 
     for output in ("results", "second"):

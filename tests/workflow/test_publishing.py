@@ -1,6 +1,7 @@
 """Publishing, killed before each of its steps in turn, and what it never overwrites."""
 
 import os
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from support.damaging import killed_at
 
 from shardsmith.commands.verify import verify
 from shardsmith.core.errors import UserError
-from shardsmith.pipeline import description
+from shardsmith.pipeline import build, description
 from shardsmith.pipeline.scheduling import survey
+from shardsmith.report import page
 from shardsmith.store import publisher
 from shardsmith.store.files import files_under
 from shardsmith.store.meta import read_meta
@@ -44,7 +46,10 @@ def everything():
 
 
 def test_a_kill_at_any_step_leaves_the_old_data_set_or_the_new_and_the_next_run_finishes(configs, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # no kill can tell, and it is most of the time
+    # These would be most of the time, and no kill can tell.
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(page, "render_report", lambda output, meta: meta["content"])
+    monkeypatch.setattr(build, "_version_of", cache(build._version_of))
     (OUTPUT / "export/megatron").mkdir(parents=True)
     (OUTPUT / "export/megatron/notes.txt").write_text("mine")
     old, new = configs

@@ -1,3 +1,4 @@
+import functools
 import os
 import sys
 
@@ -10,11 +11,11 @@ if workflow.is_main_process:
 
     include: "planning.smk"
 
-    run_folder, schedule = this_run.folder, this_run.schedule
+    run_folder, schedule = this_run.folder, functools.cache(plan_jobs)
     os.environ[RUN_VARIABLE] = run_folder.name
 else:
     run_folder = RunFolder(os.environ[RUN_VARIABLE])
-    schedule = run_folder.schedule()
+    schedule = functools.cache(run_folder.schedule)
 
 # Ask glibc for huge pages, and to keep the memory of freed arrays: page faults are otherwise a tenth of a job.
 MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=0x4000000:glibc.malloc.mmap_threshold=0x2000000"
@@ -25,7 +26,7 @@ NUMBERED_JOB = PYTHON + " -m shardsmith.pipeline.job {run_folder.name} {rule} {w
 
 
 def jobs_of(stage):
-    return schedule.stages.get(stage, StageJobs())
+    return schedule().stages.get(stage, StageJobs())
 
 
 def receipts(*stages):
@@ -34,7 +35,15 @@ def receipts(*stages):
 
 
 def needed_by(stage):
-    return receipts(*jobs_of(stage).needs)
+    return lambda wildcards: receipts(*jobs_of(stage).needs)
+
+
+def on_login_node(stage):
+    return workflow.is_main_process and this_run.runs_on_login_node(stage)
+
+
+def threads_for(stage):
+    return lambda wildcards: jobs_of(stage).threads
 
 
 def receipt(stage, job="{job}"):
@@ -47,4 +56,4 @@ def memory_for(stage):
 
 
 def minutes_for(stage):
-    return lambda wildcards, attempt: min(jobs_of(stage).minutes * 2 ** (attempt - 1), schedule.most_minutes)
+    return lambda wildcards, attempt: min(jobs_of(stage).minutes * 2 ** (attempt - 1), schedule().most_minutes)

@@ -4,7 +4,7 @@ rule export:
         needed_by("export"),
     output:
         receipt("export"),
-    threads: jobs_of("export").threads
+    threads: threads_for("export")
     resources:
         mem_mb=memory_for("export"),
         runtime=minutes_for("export"),

@@ -4,7 +4,7 @@ rule mask:
         needed_by("mask"),
     output:
         receipt("mask"),
-    threads: jobs_of("mask").threads
+    threads: threads_for("mask")
     resources:
         mem_mb=memory_for("mask"),
         runtime=minutes_for("mask"),

@@ -4,8 +4,8 @@ rule meta:
         needed_by("meta"),
     output:
         receipt("meta", 0),
-    localrule: jobs_of("meta").on_login_node
-    threads: jobs_of("meta").threads
+    localrule: on_login_node("meta")
+    threads: threads_for("meta")
     resources:
         mem_mb=memory_for("meta"),
         runtime=minutes_for("meta"),

@@ -5,7 +5,7 @@ rule partition:
     output:
         receipt("partition", 0),
     priority: 1
-    threads: jobs_of("partition").threads
+    threads: threads_for("partition")
     resources:
         mem_mb=memory_for("partition"),
         runtime=minutes_for("partition"),

@@ -16,16 +16,22 @@ else:
     partition = defaults["slurm_partition"].raw if "slurm_partition" in defaults else None
     site = Site(cores, workflow.nodes, slurm.most_minutes(partition and str(partition).strip("'\"")))
 
-dag_settings, output_settings = workflow.dag_settings, workflow.output_settings
-forced = () if dag_settings is None else STAGES if dag_settings.forceall else dag_settings.forcerun
-
+output_settings = workflow.output_settings
 with stopping_on_user_error():
-    this_run = Run(read_config(workflow.configfiles, workflow.config_settings.config), site, forced)
-    if output_settings.dryrun:
-        atexit.register(print, f"\n{this_run.stale_lines()}")  # last, below Snakemake's list of jobs
-    else:
-        this_run.quieten(is_verbose=output_settings.verbose or output_settings.printshellcmds)
-        this_run.prepare()
+    this_run = Run(read_config(workflow.configfiles, workflow.config_settings.config), site)
+if not output_settings.dryrun:
+    this_run.quieten(is_verbose=output_settings.verbose or output_settings.printshellcmds)
+
+
+def plan_jobs():
+    """Snakemake tells which rules are forced only once it has read the Snakefile, and builds its graph."""
+    with stopping_on_user_error():
+        this_run.plan_jobs(forced=STAGES if workflow.dag_settings.forceall else workflow.dag_settings.forcerun)
+        if output_settings.dryrun:
+            atexit.register(print, f"\n{this_run.stale_lines()}")  # last, below Snakemake's list of jobs
+        else:
+            this_run.prepare()
+    return this_run.schedule
 
 
 onstart:

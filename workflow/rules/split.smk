@@ -4,7 +4,7 @@ rule split:
         needed_by("split"),
     output:
         receipt("split"),
-    threads: jobs_of("split").threads
+    threads: threads_for("split")
     resources:
         mem_mb=memory_for("split"),
         runtime=minutes_for("split"),
@@ -18,8 +18,8 @@ rule split_hub:
         needed_by("split_hub"),
     output:
         receipt("split_hub"),
-    localrule: jobs_of("split_hub").on_login_node
-    threads: jobs_of("split_hub").threads
+    localrule: on_login_node("split_hub")
+    threads: threads_for("split_hub")
     resources:
         mem_mb=memory_for("split_hub"),
         runtime=minutes_for("split_hub"),

@@ -4,7 +4,7 @@ rule tokenize:
         needed_by("tokenize"),
     output:
         receipt("tokenize"),
-    threads: jobs_of("tokenize").threads
+    threads: threads_for("tokenize")
     resources:
         mem_mb=memory_for("tokenize"),
         runtime=minutes_for("tokenize"),

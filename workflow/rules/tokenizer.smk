@@ -5,8 +5,8 @@ rule tokenizer:
     output:
         receipt("tokenizer", 0),
     priority: 1
-    localrule: jobs_of("tokenizer").on_login_node
-    threads: jobs_of("tokenizer").threads
+    localrule: on_login_node("tokenizer")
+    threads: threads_for("tokenizer")
     resources:
         mem_mb=memory_for("tokenizer"),
         runtime=minutes_for("tokenizer"),
@@ -20,8 +20,8 @@ rule baseline:
         needed_by("baseline"),
     output:
         receipt("baseline", 0),
-    localrule: jobs_of("baseline").on_login_node
-    threads: jobs_of("baseline").threads
+    localrule: on_login_node("baseline")
+    threads: threads_for("baseline")
     resources:
         mem_mb=memory_for("baseline"),
         runtime=minutes_for("baseline"),
@@ -35,7 +35,7 @@ rule evaluate:
         needed_by("evaluate"),
     output:
         receipt("evaluate", 0),
-    threads: jobs_of("evaluate").threads
+    threads: threads_for("evaluate")
     resources:
         mem_mb=memory_for("evaluate"),
         runtime=minutes_for("evaluate"),

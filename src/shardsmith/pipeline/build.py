@@ -30,7 +30,7 @@ class Build:
         self.stages = {name: STAGES[name](self) for name in plan.stages}
 
     @classmethod
-    def freeze(cls, config: Config, forced: Collection[str] = ()) -> Build:
+    def freeze(cls, config: Config) -> Build:
         """This lists the input files, and writes nothing."""
         from shardsmith.pipeline.stages import STAGES
 
@@ -40,7 +40,12 @@ class Build:
             if (settings := stage.freeze(config)) is not None
         }
         saved = msgspec.Raw(config.model_dump_json().encode())
-        return cls(Plan(saved, config.cache, config.output, stages, [name for name in stages if name in forced]))
+        return cls(Plan(saved, config.cache, config.output, stages))
+
+    def forcing(self, stages: Collection[str]) -> Build:
+        """The same build, in which these stages run even if they are done."""
+        forced = [name for name in self.stages if name in stages]
+        return self if forced == self.plan.forced else Build(msgspec.structs.replace(self.plan, forced=forced))
 
     def __contains__(self, kind: type[Stage]) -> bool:
         return kind.name in self.stages

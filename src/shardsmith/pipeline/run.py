@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
-
 from shardsmith.config.model import Config
 from shardsmith.core.errors import ERROR_PREFIX, UserError
 from shardsmith.pipeline import outcome, slurm
@@ -32,23 +30,29 @@ LOGGED_RUNS = 20
 
 
 class Run:
-    def __init__(self, config: Config, site: Site, forced: Collection[str] = ()) -> None:
-        """Plan the run. This changes nothing, so a dry run stops here."""
+    def __init__(self, config: Config, site: Site) -> None:
         self.folder = RunFolder(f"{time.strftime('%Y-%m-%dT%H%M%S')}-{os.urandom(3).hex()}")
-        self.build = Build.freeze(config, forced)
-        self.staleness = survey(self.build)
+        self.build, self._site = Build.freeze(config), site
         for key in sorted(config.objective.unread_keys() & config.objective.model_fields_set):
             _say(f"shardsmith: note: objective.{key} has no effect on `{config.objective.name}`.")
-        for name, stage in self.build.stages.items():
-            if self.staleness[name].stale.tasks:
-                stage.check()
-        self.schedule = schedule(self.build, self.staleness, site)
-        self.has_jobs = any(jobs.count for jobs in self.schedule.stages.values())
         self._locks: list[BinaryIO] = []
         self._busy: Busy | None = None
         self._slurm_name: str | None = None
         self._console: Console | None = None
         self._watcher: Watcher | None = None
+
+    def plan_jobs(self, forced: Collection[str]) -> None:
+        """This changes nothing, so a dry run stops here."""
+        self.build = self.build.forcing(forced)
+        self.staleness = survey(self.build)
+        for name, stage in self.build.stages.items():
+            if self.staleness[name].stale.tasks:
+                stage.check()
+        self.schedule = schedule(self.build, self.staleness, self._site)
+        self.has_jobs = any(jobs.count for jobs in self.schedule.stages.values())
+
+    def runs_on_login_node(self, stage: str) -> bool:
+        return stage in self.build.stages and self.build.stages[stage].runs_on_login_node()
 
     def stale_lines(self) -> str:
         return outcome.stale_lines(self.build, self.staleness)
@@ -116,7 +120,7 @@ class Run:
         if self._watcher:
             self._watcher.stop()
             done = {name: len(stage.done) for name, stage in self._watcher.stages.items()}
-        build = Build(msgspec.structs.replace(self.build.plan, forced=[]))  # the first remembers how things were
+        build = Build(self.build.forcing(()).plan)  # the first remembers how things were
         rebuilt, reused = outcome.count_work(build, self.staleness, done)
         outcome.record_work(build, rebuilt, reused)
         return build, rebuilt, reused

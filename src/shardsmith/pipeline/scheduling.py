@@ -79,7 +79,6 @@ def _jobs_for(stage: Stage, work: Workload, site: Site) -> StageJobs:
         threads=max(1, min(resources.most_threads, site.cores // max(count, 1))),
         memory_mb=math.ceil(resources.memory_mb + (0 if site.submissions is None else SUBMISSION_MB)),
         minutes=math.ceil(resources.minutes),
-        on_login_node=stage.runs_on_login_node(),
     )
 
 

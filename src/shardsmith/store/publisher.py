@@ -65,6 +65,7 @@ class Publisher:
         """
         ledger = self._remove_switch()
         refuse_foreign(self.output, ledger, list(files))
+        self._work.mkdir(parents=True, exist_ok=True)  # first, since it tells the next run that this one was stopped
         known = ledger.files
         self._write_ledger(Ledger(ledger.editions, sorted({*ledger.leftovers, *files.keys() - known.keys()})))
         placed = [file for file in files if not (file in known and known[file].is_untouched(self.output / file))]

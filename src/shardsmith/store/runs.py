@@ -22,7 +22,6 @@ class StageJobs(msgspec.Struct, frozen=True):
     threads: int = 1
     memory_mb: int = 1200
     minutes: int = 20
-    on_login_node: bool = False
 
 
 class Schedule(msgspec.Struct, frozen=True):

@@ -115,7 +115,7 @@ class Publish(Stage[PublishSettings, Task]):
             publisher.commit(self.key, editable=by_role, dropped=outdated_exports(self.build, meta))
             publisher.discard_all_drafts()
         # `clean` keeps what this plan needs for as long as the output folder holds its data set.
-        plan = msgspec.structs.replace(self.build.plan, forced=[])
+        plan = self.build.forcing(()).plan
         write_manifest(self.cache.path(f"{task.place}.json"), (str(self.build.output.resolve()), plan))
 
     def _write_draft(self, draft: Path, meta: Meta) -> None:
