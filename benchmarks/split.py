@@ -1,4 +1,4 @@
-"""The `split` job on each format, beside the libraries' bare parse of the same file."""
+"""The `split` stage on each format, beside the libraries' bare parse of the same file."""
 
 import shutil
 import sys
@@ -8,19 +8,15 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.harness import Measurement, measure, medians, table
-from shardsmith.config.source import Source
-from shardsmith.split.tasks import plan_splits
-from shardsmith.store.cache import Cache
+from benchmarks.projects import GPT2
 
-THREADS = 2
+CORES = 2
 SHORT_ROWS = 5_000_000
-LONG_BYTES = 400 * 10**6
-CHUNK_BYTES = 64 * 10**6
-SMALL_CHUNK_BYTES = 8 * 10**6  # so that a tenth of the input still fills several chunks
+LONG_BYTES = 200 * 10**6
 
-POLARS = f"import os; os.environ['POLARS_MAX_THREADS'] = '{THREADS}'; import polars as pl; pl."
+POLARS = f"import os; os.environ['POLARS_MAX_THREADS'] = '{CORES}'; import polars as pl; pl."
 ARROW_CSV = (
-    f"import pyarrow as pa, pyarrow.csv as c; pa.set_cpu_count({THREADS})\n"
+    f"import pyarrow as pa, pyarrow.csv as c; pa.set_cpu_count({CORES})\n"
     "c.read_csv(path, c.ReadOptions(block_size=2**25), c.ParseOptions(newlines_in_values=True))"
 )
 BARE_PARSES = {
@@ -38,44 +34,53 @@ BARE_PARSES = {
     "parquet": {"polars": POLARS + "read_parquet(path)"},
     "arrow": {"polars": POLARS + "read_ipc_stream(path)"},
 }
+# Plans a run as Snakemake's main process would, and prints the command that starts all its `split` jobs at once.
+PLAN = f"""
+import sys
+from shardsmith.config.model import Config
+from shardsmith.pipeline.run import Run
+from shardsmith.pipeline.scheduling import Site
+run = Run(Config(sources=[sys.argv[1]], tokenizer="{GPT2}", objective="tokens"), Site({CORES}))
+run.prepare()
+jobs = run.schedule.stages["split"]
+job = f"{{sys.executable}} -m shardsmith.pipeline.job {{run.folder.name}} split {{{{}}}} {{jobs.threads}}"
+print(f"seq 0 {{jobs.count - 1}} | xargs -P 0 -I {{{{}}}} {{job}}")
+"""
 
 
 def run(corpus: Path, work: Path) -> str:
     report = (
-        f"Whole processes on {THREADS} threads, medians of three. `split` also hashes every document and writes the "
-        "chunks; the bare parse is the fastest of the libraries tried, and does neither. "
-        f"Memory is with chunks of {SMALL_CHUNK_BYTES // 10**6} MB, on a tenth of the file and on all of it.\n"
+        f"Whole processes on {CORES} cores, medians of three. `split` is all the jobs of that stage, which also hash "
+        "every document and write it to the cache; the bare parse is the fastest of the libraries tried, and does "
+        "neither. Memory is that of the largest job.\n"
     )
     titles = {"long": f"{LONG_BYTES // 10**6} MB of long documents", "short": f"{SHORT_ROWS:,} domain names"}
     for shape, title in titles.items():
         _write_files(corpus, work / shape, shape)
-        rows = [_row(work / shape, format) for format in BARE_PARSES]
-        header = ["Format", "`split`, s", "CPU, s", "Bare parse, s", "Ratio", "MB, a tenth", "MB, all"]
+        rows = [_row(work / shape / f"all.{format}", BARE_PARSES[format], format, work) for format in BARE_PARSES]
+        if shape == "long":
+            rows.append(_row(corpus / "big.csv", BARE_PARSES["csv"], "All of big.csv", work))
+        header = ["Format", "`split`, s", "CPU, s", "Bare parse, s", "Ratio", "MB"]
         report += f"\n{title}:\n\n{table(header, rows)}"
         shutil.rmtree(work / shape)
     return report
 
 
-def _row(folder: Path, format: str) -> list[str]:
-    path = folder / f"all.{format}"
-    tenth, whole = (_split(file, SMALL_CHUNK_BYTES) for file in (folder / f"tenth.{format}", path))
-    scripts = [f"import sys; path = sys.argv[1]\n{code}" for code in BARE_PARSES[format].values()]
+def _row(path: Path, bare_parses: dict[str, str], title: str, work: Path) -> list[str]:
+    scripts = [f"import sys; path = sys.argv[1]\n{code}" for code in bare_parses.values()]
     parses = (partial(measure, sys.executable, "-c", script, path) for script in scripts)
-    ours, *bare = medians(partial(_split, path, CHUNK_BYTES), *parses)
-    seconds, library = min(zip((run.seconds for run in bare), BARE_PARSES[format], strict=True))
+    ours, *bare = medians(partial(_split, path, work / "project"), *parses)
+    seconds, library = min(zip((run.seconds for run in bare), bare_parses, strict=True))
     times = [f"{ours.seconds:.2f}", f"{ours.cpu_seconds:.2f}", f"{seconds:.2f} ({library})"]
-    return [format, *times, f"{ours.seconds / seconds:.1f}", f"{tenth.peak_mb:.0f}", f"{whole.peak_mb:.0f}"]
+    return [title, *times, f"{ours.seconds / seconds:.1f}", f"{ours.peak_mb:.0f}"]
 
 
-def _split(path: Path, chunk_bytes: int) -> Measurement:
-    cache = Cache(path.parent / "cache")
-    [task] = plan_splits(Source(path=str(path)), chunk_bytes, None, [])
-    key = cache.freeze("split", **task)
-    job = measure(
-        sys.executable, "-m", "shardsmith.pipeline.job", cache.root / "log", cache.root, str(THREADS), "split", key
-    )
-    shutil.rmtree(cache.root)
-    return job
+def _split(path: Path, project: Path) -> Measurement:
+    project.mkdir()
+    command = measure(sys.executable, "-c", PLAN, path, cwd=project).output.splitlines()[-1]
+    jobs = measure("sh", "-c", command, cwd=project)
+    shutil.rmtree(project)
+    return jobs
 
 
 def _write_files(corpus: Path, folder: Path, shape: str) -> None:
@@ -87,13 +92,12 @@ def _write_files(corpus: Path, folder: Path, shape: str) -> None:
         numbers = pl.int_range(SHORT_ROWS, eager=True)
         texts = (numbers // len(domains)).cast(pl.String) + "." + domains.gather(numbers % len(domains))
     folder.mkdir()
-    for name, part in ("all", texts), ("tenth", texts.gather_every(10)):
-        frame, path = part.to_frame("text").with_row_index("id"), folder / name
-        frame.write_csv(path.with_suffix(".csv"))
-        frame.write_csv(path.with_suffix(".csv.zst"), compression="zstd", compression_level=1)
-        lines = frame.select(pl.col("text").str.replace_all("[\r\n\0]", " "))
-        lines.write_csv(path.with_suffix(".txt"), include_header=False, quote_style="never")
-        frame.write_ndjson(path.with_suffix(".jsonl"))
-        frame.write_json(path.with_suffix(".json"))
-        frame.write_parquet(path.with_suffix(".parquet"), compression="snappy")
-        frame.write_ipc_stream(path.with_suffix(".arrow"), compat_level=pl.CompatLevel.oldest())
+    frame, path = texts.to_frame("text").with_row_index("id"), folder / "all"
+    frame.write_csv(path.with_suffix(".csv"))
+    frame.write_csv(path.with_suffix(".csv.zst"), compression="zstd", compression_level=1)
+    lines = frame.select(pl.col("text").str.replace_all("[\r\n\0]", " "))
+    lines.write_csv(path.with_suffix(".txt"), include_header=False, quote_style="never")
+    frame.write_ndjson(path.with_suffix(".jsonl"))
+    frame.write_json(path.with_suffix(".json"))
+    frame.write_parquet(path.with_suffix(".parquet"), compression="snappy")
+    frame.write_ipc_stream(path.with_suffix(".arrow"), compat_level=pl.CompatLevel.oldest())
