@@ -165,6 +165,8 @@ def test_compression_that_the_name_leaves_out_is_named(read, ending):
     content = COMPRESSORS[ending](b"one\n")
     with pytest.raises(UserError, match=rf"End its name in \{ending}"):
         read("a.txt", content, encoding="latin-1")
+    with pytest.raises(UserError, match="compressed twice"):
+        read("a.txt.gz", gzip.compress(content))
 
 
 def test_other_files_that_are_not_what_their_names_say(read):

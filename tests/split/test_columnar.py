@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from shardsmith.split.tasks import plan_splits
 from support.corpus import documents
-from support.splitting import file_bytes, split, table_bytes
+from support.splitting import COMPRESSORS, file_bytes, split, table_bytes
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
@@ -106,3 +106,11 @@ def test_a_local_hub_folder_has_our_bad_rows(tmp_path):
         ["a"],
         [(str(tmp_path / "set/train.jsonl"), 2)],
     )
+
+
+def test_a_hub_snapshot_whose_files_are_links_to_blobs(tmp_path):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "blob").write_bytes(COMPRESSORS[".gz"](file_bytes(["a"], "jsonl")))
+    (tmp_path / "set/train.jsonl.gz").symlink_to("../blob")
+    result = split(tmp_path / "set", tmp_path / "cache", format="hub")
+    assert (result.texts, result.origins) == (["a"], [(str(tmp_path / "set/train.jsonl.gz"), 1)])

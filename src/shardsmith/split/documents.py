@@ -32,10 +32,10 @@ def documents_of(records: Records, stream: Stream) -> tuple[ReadDocuments, Origi
 
 def _join(columns: list[pa.Array], separator: str) -> pa.Array:
     joined, *others = columns
-    separators = strings.column_of([b"", separator.encode()])
     for column in others:
         import pyarrow.compute as pc
 
+        separators = strings.column_of([b"", separator.encode()])
         both = (from_arrow(joined).lengths > 0) & (from_arrow(column).lengths > 0)
         joined = pc.binary_join_element_wise(joined, column, strings.take(separators, both.astype(np.int64)))
     return joined

@@ -10,7 +10,7 @@ import numpy as np
 
 from shardsmith.config.formats import FORMATS
 from shardsmith.core.errors import UserError
-from shardsmith.split.formats import ENDINGS, archive_of, compression_of, format_of
+from shardsmith.split.formats import COMPRESSIONS, ENDINGS, archive_of, compression_of, format_of
 from shardsmith.split.readers.input_file import InputFile, Records, Skip
 from shardsmith.split.readers.opening import decompressed, kind_of, naming_damage, open_file, wrong_kind
 from shardsmith.split.readers.settings import Reading, Report, Span
@@ -63,6 +63,8 @@ class FileRecords(Iterator[Records]):
             if compression and kind in (compression, None) and stream.peek(1):  # type: ignore[attr-defined]
                 stream, can_seek = decompressed(stream, compression), False
                 kind = kind_of(stream)
+                if kind in COMPRESSIONS.values():
+                    raise UserError(f"{name} is compressed twice. Unpack it once, and keep an ending for {kind}.")
             if kind and name.lower().endswith(OFFICE_ENDINGS):
                 raise UserError(f"{name} is an Excel or other spreadsheet file. Save each sheet as CSV UTF-8.")
             if kind in ("tar", "zip") and format is None:
