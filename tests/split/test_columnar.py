@@ -3,7 +3,7 @@
 import datasets
 import pyarrow as pa
 import pytest
-from shardsmith.split.tasks import plan_splits
+from shardsmith.split.streams import plan_streams
 from support.corpus import documents
 from support.splitting import COMPRESSORS, file_bytes, split, table_bytes
 
@@ -81,8 +81,8 @@ def test_a_hub_data_set_by_config_and_split(tmp_path, format):
 
 def test_only_a_hub_name_needs_the_network(tmp_path):
     source = Source(path="owner/name", format="hub", revision="v1")
-    [task] = plan_splits(source, 10**6, None, [])
-    assert source.needs_network and (task["hub"], task["reader"]["revision"]) == ("owner/name", "v1")
+    [stream] = plan_streams(source, 10**6, None, [])
+    assert source.needs_network and (stream.hub, stream.reading.revision) == ("owner/name", "v1")
     assert not Source(path=str(tmp_path), format="hub").needs_network
     assert not Source(path="owner/name").needs_network
 
