@@ -3,12 +3,12 @@
 import datasets
 import pyarrow as pa
 import pytest
-from shardsmith.split.streams import plan_streams
 from support.corpus import documents
 from support.splitting import COMPRESSORS, file_bytes, split, table_bytes
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
+from shardsmith.split.streams import plan_streams
 
 formats = pytest.mark.parametrize("format", ["parquet", "arrow", "feather"])
 
