@@ -41,7 +41,9 @@ from shardsmith.config.model import Config
 from shardsmith.pipeline.run import Run
 from shardsmith.pipeline.scheduling import Site
 run = Run(Config(sources=[sys.argv[1]], tokenizer="{GPT2}", objective="tokens"), Site({CORES}))
+run.plan_jobs(forced=())
 run.prepare()
+run.folder.receipt("split", 0).parent.mkdir()
 jobs = run.schedule.stages["split"]
 job = f"{{sys.executable}} -m shardsmith.pipeline.job {{run.folder.name}} split {{{{}}}} {{jobs.threads}}"
 print(f"seq 0 {{jobs.count - 1}} | xargs -P 0 -I {{{{}}}} {{job}}")

@@ -169,5 +169,5 @@ def test_settings_that_cannot_work_are_refused(settings):
 
 
 def test_planning_imports_nothing_heavy():
-    code = "import sys, shardsmith.split.streams; assert not {'pyarrow', 'numpy'} & set(sys.modules)"
+    code = "import sys, shardsmith.split.streams; assert not {'pyarrow', 'numpy', 'pydantic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,10 +1,15 @@
 """What a file's name says about how to read it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from shardsmith.config.formats import FORMATS
-from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
+
+if TYPE_CHECKING:
+    from shardsmith.config.source import Source
 
 ENDINGS = {ending: name for name, format in FORMATS.items() for ending in format.endings}
 COMPRESSIONS = {".gz": "gzip", ".tgz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
