@@ -68,7 +68,7 @@ class RowBuilder:
     prefix: Sequence[int] = ()  # ids that open every row...
     suffix: Sequence[int] = ()  # ...and close it
     room: int  # how many ids fit between them, before masking
-    opener: int | None = None  # the id that stands before each document, if any
+    opener: int | None = None  # in place of a prefix, the id that stands before each document
     closes = False  # whether EOS follows each document, even one that has a row to itself
     packing: Packing = "none"
 
@@ -141,37 +141,38 @@ class RowBuilder:
         plan = plan.with_last_closed(False)
         return plan if plan.pieces.sizes.all() else plan.keep_pieces(plan.pieces.sizes > 0)
 
-    def without_doubles(self, plan: RowPlan, ids: np.ndarray) -> RowPlan:
-        """Where the text of a row begins with its prefix or ends with its suffix, leave that id out of the text."""
-        pieces = plan.pieces
-        starts, lengths = pieces.starts.copy(), pieces.lengths.copy()
+    def without_doubles(self, plan: RowPlan, rows: Ragged) -> RowPlan | None:
+        """If the text of a gathered row begins with its prefix or ends with its suffix, a plan that leaves that out."""
+        at_start = at_end = np.zeros(len(rows), bool)
         if self.prefix:
-            firsts = plan.firsts[(lengths[plan.firsts] > 1) & ~pieces.opened[plan.firsts]]
-            doubled = firsts[ids[starts[firsts]] == self.prefix[-1]]
-            starts[doubled] += 1
-            lengths[doubled] -= 1
+            at_start = rows.values[rows.offsets[:-1] + len(self.prefix)] == self.prefix[-1]
         if self.suffix:
-            lasts = plan.lasts[(lengths[plan.lasts] > 1) & ~pieces.closed[plan.lasts]]
-            lengths[lasts[ids[starts[lasts] + lengths[lasts] - 1] == self.suffix[0]]] -= 1
-        return replace(plan, pieces=replace(pieces, starts=starts, lengths=lengths))
+            at_end = rows.values[rows.offsets[1:] - len(self.suffix) - 1] == self.suffix[0]
+        if not (at_start.any() or at_end.any()):
+            return None
+        starts, lengths = plan.pieces.starts.copy(), plan.pieces.lengths.copy()
+        firsts = plan.firsts[at_start & (lengths[plan.firsts] > 1)]
+        starts[firsts] += 1
+        lengths[firsts] -= 1
+        lengths[plan.lasts[at_end & (lengths[plan.lasts] > 1) & ~plan.pieces.closed[plan.lasts]]] -= 1
+        return replace(plan, pieces=replace(plan.pieces, starts=starts, lengths=lengths))
 
     def gather(self, plan: RowPlan, ids: np.ndarray) -> Ragged:
         """Copy each row out of the chunk's ids, with its special tokens."""
         pieces, before, after = plan.pieces, len(self.prefix), len(self.suffix)
         # A piece is copied along with as many neighbouring ids as it gets special tokens, which then replace them.
-        starts, sizes = pieces.starts - pieces.opened, pieces.sizes
-        starts[plan.firsts] -= before
-        sizes[plan.firsts] += before
-        sizes[plan.lasts] += after
+        starts, sizes, firsts, lasts = pieces.starts - pieces.opened, pieces.sizes, plan.firsts, plan.lasts
+        starts[firsts] -= before
+        sizes[firsts] += before
+        sizes[lasts] += after
         copied = Ragged.from_ranges(ids, starts, sizes)
         rows = Ragged(copied.values, copied.offsets[plan.offsets])
-        piece_starts, piece_stops = copied.offsets[:-1].copy(), copied.offsets[1:].copy()
-        piece_starts[plan.firsts] += before
-        piece_stops[plan.lasts] -= after
         if pieces.opened.any():
-            rows.values[piece_starts[pieces.opened]] = self.opener
+            rows.values[copied.offsets[:-1][pieces.opened]] = self.opener
         if pieces.closed.any():
-            rows.values[piece_stops[pieces.closed] - 1] = self.vocabulary.eos
+            stops = copied.offsets[1:].copy()
+            stops[lasts] -= after
+            rows.values[stops[pieces.closed] - 1] = self.vocabulary.eos
         for positions, token in self._wrapping(rows):
             rows.values[positions] = token
         return rows

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from shardsmith.rows.choosing import round_at_random
 from shardsmith.rows.settings import key
 
 MEAN_SPAN = 3.0
@@ -87,7 +86,7 @@ class TrueMeanSpans(Spans):
         return masked, int(np.ceil(masked / self.mean_span))
 
     def draw(self, tokens: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        return self._limited(tokens, lambda amounts: round_at_random(amounts, rng))
+        return self._limited(tokens, lambda amounts: _round_at_random(amounts, rng))
 
     def most_inputs(self, tokens: int) -> int:
         least_masked = int(_some_but_not_all(np.floor(tokens * self.rate), np.array(tokens)))
@@ -130,11 +129,16 @@ class LastSpan(Spans):
         return int(_some_but_not_all(np.ceil(tokens * self._shares[1]), np.array(tokens))), 1
 
     def draw(self, tokens: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        masked = round_at_random(tokens * rng.uniform(*self._shares, len(tokens)), rng)
+        masked = _round_at_random(tokens * rng.uniform(*self._shares, len(tokens)), rng)
         return _some_but_not_all(masked, tokens), np.ones(len(tokens), np.int64)
 
     def most_inputs(self, tokens: int) -> int:
         return tokens
+
+
+def _round_at_random(amounts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Round up or down so that the mean stays true, however small the amounts are."""
+    return (amounts + rng.random(len(amounts))).astype(np.int64)
 
 
 def _some_but_not_all(masked: np.ndarray, tokens: np.ndarray) -> np.ndarray:

@@ -65,9 +65,7 @@ def _add_to(total: Counts, counts: Counts) -> None:
 
 def _histogram(lengths: np.ndarray) -> Counts:
     """Four bins to a doubling, each named after its least length: 1, 2, ... 7, 8, 10, 12, 14, 16, 20, ..."""
-    histogram: Counts = {}
-    for length, count in zip(*(array.tolist() for array in np.unique(lengths, return_counts=True)), strict=True):
-        low_bits = max(length.bit_length() - 3, 0)
-        name = str(length >> low_bits << low_bits)
-        histogram[name] = histogram.get(name, 0) + count
-    return histogram
+    distinct, counts = np.unique(lengths, return_counts=True)
+    low_bits = np.maximum(np.frexp(distinct)[1] - 3, 0)
+    bins, firsts = np.unique(distinct >> low_bits << low_bits, return_index=True)
+    return dict(zip(map(str, bins.tolist()), np.add.reduceat(counts, firsts).tolist(), strict=True))

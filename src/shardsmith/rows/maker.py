@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shardsmith.core.id_set import IdSet
 from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.rows.builder import Material, RowBuilder
 from shardsmith.rows.documents import Documents
@@ -12,7 +11,7 @@ from shardsmith.rows.ledger import Ledger
 from shardsmith.rows.packing import RowPlan
 from shardsmith.rows.pieces import Pieces
 
-BLOCK_IDS = 2**18  # bounds the memory of a step, and keeps its temporaries in the processor's cache
+BLOCK_IDS = 2**19  # bounds the memory of a step, and keeps its temporaries in the processor's cache
 ROW_COST = 8  # a row's offsets and counts weigh about as much as this many ids
 
 
@@ -33,8 +32,7 @@ class RowMaker:
 
         vocabulary = builder.vocabulary
         # GPT-2 has nothing unknown, and names its EOS as the unknown token.
-        unknown = {vocabulary.unk} - {vocabulary.eos, vocabulary.bos}
-        self._unknown = IdSet([token for token in unknown if token is not None], vocabulary.size)
+        self._unknown = None if vocabulary.unk in (vocabulary.eos, vocabulary.bos) else vocabulary.unk
         self._whole = self.documents.whole and self.documents.whole.up_to(self.builder.longest_document + 1)
         self._insides = self._whole and self._whole.insides(len(self.ids))
         # Each document's text, without the special ids that it brings along and that the builder will put back.
@@ -46,7 +44,9 @@ class RowMaker:
     ) -> Iterator[Rows]:
         """The rows, as they are stored, of the documents with these numbers. A number may come several times."""
         builder = self.builder
-        groups = self._groups(members, rng, shuffle)
+        times = np.bincount(members, minlength=len(self.documents))
+        documents = self._filter(np.flatnonzero(times > 0))
+        groups = [rng.permutation(documents) if shuffle else documents, *self._repeats(documents, times, rng)]
         copies = np.concatenate(groups)  # the document behind each number in `Pieces.owners`
         lengths = self._truncated_lengths(copies)
         plan = self._plan(copies, lengths, groups, rng)
@@ -58,39 +58,39 @@ class RowMaker:
 
         self.sizes[partition] = {"rows": 0, "tokens": 0}
         contents = self._contents[partition] = []
-        for block in self._divide(plan, rng.permutation(len(plan)) if shuffle else np.arange(len(plan))):
-            trimmed = builder.without_doubles(block, self.ids)
-            ids = builder.gather(trimmed, self.ids)
+        # Where each document has a row to itself, the rows are shuffled already.
+        is_shuffled = builder.packing == "none" and len(plan) == len(documents) == len(copies) and not lost
+        for block in self._divide(plan, rng.permutation(len(plan)) if shuffle and not is_shuffled else None):
+            ids = builder.gather(block, self.ids)
+            trimmed = builder.without_doubles(block, ids) or block
+            if trimmed is not block:
+                ids = builder.gather(trimmed, self.ids)
             if not (maskable := builder.maskable(ids)).all():
                 lost.append(block.take(np.flatnonzero(~maskable)).pieces)
                 if not maskable.any():
                     continue
                 trimmed, ids = trimmed.take(np.flatnonzero(maskable)), ids.take(np.flatnonzero(maskable))
-            contents.append(Ragged(copies[trimmed.pieces.owners], trimmed.offsets))
+            contents.append(Ragged(copies[trimmed.pieces.owners].astype(np.int32), trimmed.offsets))
             yield self._finish(partition, ids, trimmed, rng)
-        self._account(partition, copies, lengths, lost)
+        self._account(partition, documents, copies, lengths, lost)
 
     def documents_of_rows(self, partition: str) -> Ragged:
         """For each row that `blocks` gave, the number of the document behind each of its pieces."""
         return Ragged.concatenate(self._contents[partition] or [Ragged.from_lists([])])
 
-    def _groups(self, members: np.ndarray, rng: np.random.Generator, shuffle: bool) -> list[np.ndarray]:
-        """The documents that pass the filters, in groups that are packed apart, so that none meets its own copy."""
-        times = np.bincount(members, minlength=len(self.documents))
-        documents = self._filter(np.flatnonzero(times).astype(np.int32))
-        groups = [rng.permutation(documents) if shuffle and self.builder.packing != "none" else documents]
+    def _repeats(self, documents: np.ndarray, times: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The further copies of documents, in groups that are packed apart, so that none meets its own copy."""
         for made in range(1, times.max(initial=1)):
             documents = documents[times[documents] > made]
             # Best fit goes by length, and would pair the same documents each time unless they are dealt out anew.
-            groups += np.array_split(rng.permutation(documents), 2 if self.builder.packing == "best_fit" else 1)
-        return groups
+            yield from np.array_split(rng.permutation(documents), 2 if self.builder.packing == "best_fit" else 1)
 
     def _filter(self, documents: np.ndarray) -> np.ndarray:
         """A document that fails several tests is counted under the first."""
         objective, lengths = self.builder.objective, self._lengths
         failures = {"no_tokens": lengths == 0, "min_tokens": lengths < objective.min_tokens}
-        if objective.max_unknown < 1:
-            unknown = self.documents.ids.count(np.flatnonzero(self._unknown.holds(self.ids)))
+        if objective.max_unknown < 1 and self._unknown is not None:
+            unknown = self.documents.ids.count(np.flatnonzero(self.ids == self._unknown))
             failures["max_unknown"] = unknown / np.maximum(lengths, 1) > objective.max_unknown
         if objective.overflow == "drop":
             failures["overflow"] = lengths > self.builder.longest_document
@@ -121,13 +121,13 @@ class RowMaker:
             first += len(group)
         return RowPlan.join(plans)
 
-    def _divide(self, plan: RowPlan, rows: np.ndarray) -> Iterator[RowPlan]:
+    def _divide(self, plan: RowPlan, order: np.ndarray | None) -> Iterator[RowPlan]:
         if not len(plan):
             return
         mean_row = self.builder.length if self.builder.pads else plan.pieces.lengths.sum() / len(plan)
         step = max(int(BLOCK_IDS / (mean_row + ROW_COST)), 1)
-        for start in range(0, len(rows), step):
-            yield plan.take(rows[start : start + step])
+        for start in range(0, len(plan), step):
+            yield plan.slice(start, start + step) if order is None else plan.take(order[start : start + step])
 
     def _finish(self, partition: str, ids: Ragged, plan: RowPlan, rng: np.random.Generator) -> Rows:
         """Mask, count and pad a block."""
@@ -141,29 +141,32 @@ class RowMaker:
         real = len(rows["input_ids"].values)
         self.sizes[partition]["rows"] += len(plan)
         self.sizes[partition]["tokens"] += real
-        unknown = int(np.count_nonzero(self._unknown.holds(ids.values)))
+        unknown = 0 if self._unknown is None else int(np.count_nonzero(ids.values == self._unknown))
         self.ledger.add({"tokens": {"unknown": unknown, "padding": len(stored["input_ids"].values) - real}})
         self.ledger.add(self.builder.tally(rows))
         return stored
 
-    def _account(self, partition: str, copies: np.ndarray, lengths: np.ndarray, lost: list[Pieces]) -> None:
-        """Enter the documents in the ledger, given the `lengths` of their copies after truncation."""
+    def _account(
+        self, partition: str, documents: np.ndarray, copies: np.ndarray, stored: np.ndarray, lost: list[Pieces]
+    ) -> None:
+        """Enter the documents in the ledger, given how many ids of each of their copies were laid out."""
         ledger, reason = self.ledger, "unmaskable" if self.trained is None else "no_labels"
-        stored = lengths.copy()
-        for pieces in lost:
+        meant = kept = self._truncated_lengths(documents)
+        if lost:
+            stored, pieces = stored.copy(), Pieces.join(lost)
             np.subtract.at(stored, pieces.owners, pieces.lengths)
-        # Of a document's copies, the one that lost least counts as kept, and the others as repeats.
-        meant, kept = np.zeros((2, len(self.documents)), np.int64)
-        meant[copies] = lengths
-        np.maximum.at(kept, copies, stored)
-        ledger.drop_whole(reason, np.flatnonzero((meant > 0) & (kept == 0)))
-        documents = np.flatnonzero(kept)
-        meant_tokens, kept_tokens, text_tokens = (column[documents].sum() for column in (meant, kept, self._lengths))
-        ledger.drop_tokens("truncated", text_tokens - meant_tokens)
-        ledger.drop_tokens(reason, meant_tokens - kept_tokens)
+            # Of a document's copies, the one that lost least counts as kept, and the others as repeats.
+            most = np.zeros(len(self.documents), np.int64)
+            np.maximum.at(most, copies, stored)
+            is_kept = most[documents] > 0
+            ledger.drop_whole(reason, documents[~is_kept])
+            documents, meant, kept = documents[is_kept], meant[is_kept], most[documents[is_kept]]
+        text_tokens = self._lengths[documents].sum()
+        ledger.drop_tokens("truncated", text_tokens - meant.sum())
+        ledger.drop_tokens(reason, meant.sum() - kept.sum())
         own_special_tokens = ledger.lengths[documents].sum() - text_tokens
-        ledger.keep(partition, documents, kept_tokens + own_special_tokens)
-        ledger.repeat(int(np.count_nonzero(stored)) - len(documents), stored.sum() - kept_tokens)
+        ledger.keep(partition, documents, kept.sum() + own_special_tokens)
+        ledger.repeat(int(np.count_nonzero(stored)) - len(documents), stored.sum() - kept.sum())
 
 
 def _without_ends(ids: Ragged, before: Sequence[int], after: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

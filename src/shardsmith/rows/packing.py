@@ -53,6 +53,11 @@ class RowPlan:
         index = Ragged.from_lengths(ranges(firsts, counts), counts)
         return RowPlan(self.pieces.take(index.values), index.offsets, variants)
 
+    def slice(self, start: int, stop: int) -> RowPlan:
+        offsets = self.offsets[start : stop + 1]
+        variants = None if self.variants is None else self.variants[start:stop]
+        return RowPlan(self.pieces.take(slice(offsets[0], offsets[-1])), offsets - offsets[0], variants)
+
     def keep_pieces(self, wanted: np.ndarray) -> RowPlan:
         """A row that loses all of its pieces is left out."""
         kept = np.flatnonzero(wanted)
@@ -85,6 +90,14 @@ def even_cuts(documents: Pieces, room: int) -> np.ndarray:
     return np.arange(room, documents.bounds[-1], room)
 
 
+def ending_at(documents: Pieces, room: int, distances: Sequence[int]) -> np.ndarray:
+    """The numbers of the documents that end at one of these distances from a multiple of `room`."""
+    is_listed = np.zeros(room, bool)
+    is_listed[list(distances)] = True
+    ends = documents.bounds[1:]
+    return np.flatnonzero(is_listed[ends - ends // room * room])  # NumPy divides much faster than it takes remainders
+
+
 def avoid_ends(documents: Pieces, room: int, awkward: Sequence[int]) -> Pieces:
     """Swap shuffled documents until none ends at an `awkward` distance from one of the `even_cuts`.
 
@@ -93,7 +106,7 @@ def avoid_ends(documents: Pieces, room: int, awkward: Sequence[int]) -> Pieces:
     """
     is_awkward = {distance % room for distance in awkward}
     ends, sizes, order = documents.bounds[1:].copy(), documents.sizes, np.arange(len(documents))
-    for first in np.flatnonzero(np.isin(ends[:-1] % room, list(is_awkward))).tolist():
+    for first in ending_at(documents, room, awkward).tolist():
         if ends[first] % room not in is_awkward:
             continue  # an earlier swap has moved it
         for second in range(first + 1, min(first + MOST_SWAP_DISTANCE, len(documents))):

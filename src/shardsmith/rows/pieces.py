@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 
@@ -26,7 +25,7 @@ class Pieces:
 
     @classmethod
     def of_documents(cls, starts: np.ndarray, lengths: np.ndarray) -> Pieces:
-        owners = np.arange(len(starts), dtype=np.int32)
+        owners = np.arange(len(starts))
         return cls(starts, lengths, owners, np.zeros(len(starts), bool), np.zeros(len(starts), bool))
 
     @classmethod
@@ -63,7 +62,7 @@ class Pieces:
     @property
     def ends_document(self) -> np.ndarray:
         """Which pieces are the last of their document, given that its pieces follow each other."""
-        return np.diff(self.owners, append=-1) != 0
+        return np.append(self.owners[:-1] != self.owners[1:], True)[: len(self)]
 
     def divide(self, cuts: np.ndarray | list[int]) -> Pieces:
         """Cut the stream at these positions, given in order. An EOS that is cut off becomes a piece with no ids."""
@@ -100,7 +99,7 @@ class Pieces:
         for start, stop, shift in np.column_stack(
             [long.bounds[:-1], long.bounds[1:], self.bounds[:-1][is_long] - long.bounds[:-1]]
         ).tolist():
-            cuts += [cut + shift for cut in cuts_at_free_places(free, start, stop, repeat(room))]
+            cuts += [cut + shift for cut in cuts_at_free_places(free, start, stop, room)]
         return self.divide(cuts)
 
     def free_places(self, insides: np.ndarray | None) -> bytes:
@@ -119,9 +118,9 @@ class Pieces:
         return free.tobytes()
 
 
-def cuts_at_free_places(free: bytes, start: int, stop: int, rooms: Iterator[int]) -> Iterator[int]:
-    """Cut from `start` to `stop` into rows, the first of which holds the first of `rooms`, and so on."""
-    while (full := start + next(rooms)) < stop:
+def cuts_at_free_places(free: bytes, start: int, stop: int, room: int) -> Iterator[int]:
+    """Cut the stream from `start` to `stop` into rows of at most `room` ids."""
+    while (full := start + room) < stop:
         start = last_free_place(free, start, full)
         yield start
 

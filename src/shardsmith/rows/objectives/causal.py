@@ -9,7 +9,6 @@ the last. There are three ways to mark documents. With `|` between the pieces of
 """
 
 from dataclasses import dataclass
-from itertools import repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.rows.builder import Material, Restored, RowBuilder
 from shardsmith.rows.checking import refuse_rows, refuse_values
-from shardsmith.rows.packing import RowPlan, avoid_ends, best_fit, concatenate, even_cuts, one_to_a_row
+from shardsmith.rows.packing import RowPlan, avoid_ends, best_fit, concatenate, ending_at, even_cuts, one_to_a_row
 from shardsmith.rows.padding import IGNORE
 from shardsmith.rows.pieces import Pieces, cuts_at_free_places, last_free_place
 from shardsmith.rows.settings import Packing, RowSettings, key, length_key, packing_key
@@ -72,20 +71,31 @@ class Builder(RowBuilder):
             return pack(documents, material)
         if self.packing == "best_fit":
             return best_fit(self.cut(documents, material), self.room)
-        if self.opener is not None:
-            # A row would end on BOS after a document that ends 1 early, and begin with EOS after one that ends 1 late.
-            documents = avoid_ends(documents, self.room, [-1, 1])
-        elif material.insides is None:
+        # A row would end on BOS after a document that ends 1 early, and begin with EOS after one that ends 1 late.
+        documents, is_even = self._arrange(documents, material, [] if self.opener is None else [-1, 1])
+        if is_even:
             return concatenate(documents, even_cuts(documents, self.room))
         free = documents.free_places(material.insides)
-        return concatenate(documents, list(cuts_at_free_places(free, 0, len(free), repeat(self.room))))
+        return concatenate(documents, list(cuts_at_free_places(free, 0, len(free), self.room)))
+
+    def _arrange(self, documents: Pieces, material: Material, awkward: list[int]) -> tuple[Pieces, bool]:
+        """The documents in an order that avoids `awkward` ends, and whether every row can now be cut where it is full."""
+        if material.insides is not None or not awkward:
+            return documents, material.insides is None
+        documents = avoid_ends(documents, self.room, awkward)
+        return documents, not len(ending_at(documents, self.room, awkward))
 
     def cut(self, documents: Pieces, material: Material) -> Pieces:
         return documents.cut_with_care(self.room, material.insides)
 
     def _concatenate_sharing(self, documents: Pieces, material: Material) -> RowPlan:
         """A document that ends its row needs a separator of its own there, since the next one's is in the next row."""
-        documents = avoid_ends(documents.marked(opened=True), self.room, [-1, 0])
+        documents, is_even = self._arrange(documents.marked(opened=True), material, [-1, 0])
+        cuts = even_cuts(documents, self.room) if is_even else self._sharing_cuts(documents, material)
+        plan = concatenate(documents, cuts)
+        return plan.with_last_closed(plan.pieces.ends_document[plan.lasts])
+
+    def _sharing_cuts(self, documents: Pieces, material: Material) -> list[int]:
         free = documents.free_places(material.insides)
         ends_document = np.zeros(len(free) + 1, bool)
         ends_document[documents.bounds[1:]] = True
@@ -94,8 +104,7 @@ class Builder(RowBuilder):
         while (full := start + self.room) <= len(free):
             start = last_free_place(free, start, full - needs_separator[full])
             cuts.append(start)
-        plan = concatenate(documents, cuts)
-        return plan.with_last_closed(plan.pieces.ends_document[plan.lasts])
+        return cuts
 
     def _fit_sharing(self, documents: Pieces, material: Material) -> RowPlan:
         """A separator would announce a new document, so the rest of a long one can only stand first in a row.

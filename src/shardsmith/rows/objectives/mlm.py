@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from shardsmith.core.compiled import kernel
 from shardsmith.core.counts import Accounts
 from shardsmith.core.id_set import IdSet
-from shardsmith.core.ragged import Ragged, Rows, ranges
+from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.core.wording import share
 from shardsmith.rows.builder import Restored, RowBuilder
 from shardsmith.rows.checking import refuse_rows, refuse_values
-from shardsmith.rows.choosing import choose, round_at_random
 from shardsmith.rows.packing import RowPlan
 from shardsmith.rows.padding import IGNORE
 from shardsmith.rows.settings import (
@@ -95,42 +95,21 @@ class Builder(RowBuilder):
         return self.pad(self._mask(self.restore(rows).ids, rng))
 
     def _mask(self, ids: Ragged, rng: np.random.Generator) -> Rows:
-        special = self.special.holds(ids.values)
-        if self.objective.whole_words:
-            positions, fates = self._choose_words(ids, special, rng)
-        else:
-            positions = self._choose(ids, special, rng)
-            fates = rng.random(len(positions), np.float32)
-        inputs = ids.values.copy()
-        labels = np.full(len(inputs), IGNORE, self.vocabulary.label_type)
-        labels[positions] = inputs[positions]
-        inputs[positions] = self.mask_token
-        others = np.flatnonzero(fates >= self.objective.mask_token_share)
-        positions, fates = positions[others], fates[others]
-        drawn = self.replacements[rng.integers(len(self.replacements), size=len(positions))]
-        is_random = fates < self.objective.mask_token_share + self.objective.random_token_share
-        inputs[positions] = np.where(is_random, drawn, ids.values[positions])
+        objective, inputs = self.objective, ids.values.copy()
+        labels = np.empty(len(inputs), self.vocabulary.label_type)
+        continues = self._continues_word(ids) if objective.whole_words else np.empty(0, bool)
+        shares = (objective.mask_probability, objective.mask_token_share, objective.random_token_share)
+        tokens = (self.mask_token, self.special.table, self.replacements)
+        _mask_rows(inputs, labels, ids.offsets, continues, shares, tokens, rng)
         return {"input_ids": Ragged(inputs, ids.offsets), "labels": Ragged(labels, ids.offsets)}
 
-    def _choose(self, ids: Ragged, barred: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Choose `mask_probability` of each row's positions that are not `barred`, and at least one."""
-        sizes = ids.lengths - ids.count(np.flatnonzero(barred))
-        counts = np.clip(round_at_random(sizes * self.objective.mask_probability, rng), 1, sizes)
-        chosen = np.zeros(len(barred), bool)
-        chosen[~barred] = choose(sizes, counts, rng)
-        return np.flatnonzero(chosen)
-
-    def _choose_words(
-        self, ids: Ragged, special: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The positions of the chosen words' tokens, and for each a random number that its whole word shares."""
-        continues = np.append(self.vocabulary.continues_word.take(ids.values) & ~special, False)
-        continues[1:] &= self.vocabulary.is_word_part.take(ids.values) & ~special
+    def _continues_word(self, ids: Ragged) -> np.ndarray:
+        """For each id, and for the place after the last, whether it belongs to the same word as the one before."""
+        is_text = ~self.special.holds(ids.values)
+        continues = np.append(self.vocabulary.continues_word.take(ids.values) & is_text, False)
+        continues[1:] &= self.vocabulary.is_word_part.take(ids.values) & is_text
         continues[ids.offsets] = False
-        starts = self._choose(ids, continues[:-1] | special, rng)
-        boundaries = np.flatnonzero(~continues)
-        lengths = boundaries[np.searchsorted(boundaries, starts) + 1] - starts
-        return ranges(starts, lengths), np.repeat(rng.random(len(starts), np.float32), lengths)
+        return continues
 
     def pad(self, rows: Rows) -> Rows:
         rows = super().pad(rows)
@@ -166,3 +145,45 @@ class Builder(RowBuilder):
         refuse_values(inputs, is_bad_swap, "has the special id {} in place of a masked token", at=hidden)
         if not text_holds_special and self.mask_token not in (self.vocabulary.unk, self.vocabulary.eos):
             refuse_values(ids, ids.values == self.mask_token, "has a mask token with no label")
+
+
+@kernel(python_below=600_000)
+def _mask_rows(
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    offsets: np.ndarray,
+    continues: np.ndarray,
+    shares: tuple[float, float, float],
+    tokens: tuple[int, np.ndarray, np.ndarray],
+    rng: np.random.Generator,
+) -> None:
+    """Choose words of each row, and change `inputs` and fill `labels`. With `continues` empty, each token is a word."""
+    mask_probability, mask_token_share, random_token_share = shares
+    mask_token, is_special, replacements = tokens
+    whole_words = len(continues) > 0
+    labels[:] = IGNORE
+    for row in range(len(offsets) - 1):
+        # Unsigned positions spare Numba the check for negative ones.
+        start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        length = words = offsets[row + 1] - offsets[row]
+        for place in range(start, stop):
+            words -= np.int64(is_special[np.uint32(inputs[place])])
+        if whole_words:
+            words -= np.count_nonzero(continues[start:stop])
+        # Rounding at random keeps the rate true on average, whatever the rows' lengths.
+        wanted = min(max(int(words * mask_probability + rng.random()), 1), words)
+        while wanted:
+            # The whole part of one draw picks a place, and its fraction says what becomes of the word there.
+            draw = rng.random() * length
+            place, fate = start + np.uint64(int(draw)), draw - int(draw)
+            if labels[place] != IGNORE or is_special[np.uint32(inputs[place])] or (whole_words and continues[place]):
+                continue
+            wanted -= 1
+            while True:
+                token = labels[place] = inputs[place]
+                inputs[place] = mask_token if fate < mask_token_share else token
+                if (fate >= mask_token_share) & (fate < mask_token_share + random_token_share):
+                    inputs[place] = replacements[int(rng.random() * len(replacements))]
+                place += np.uint64(1)
+                if not (whole_words and continues[place]):
+                    break

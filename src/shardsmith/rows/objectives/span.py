@@ -7,7 +7,6 @@ it is drawn as the text is cut, and a column remembers it for fresh masks.
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -19,11 +18,10 @@ from shardsmith.core.ragged import Ragged, Rows, ranges
 from shardsmith.core.wording import share
 from shardsmith.rows.builder import Material, Restored, RowBuilder
 from shardsmith.rows.checking import refuse_rows, refuse_values
-from shardsmith.rows.choosing import choose
 from shardsmith.rows.denoisers import MEAN_SPAN, UL2, Denoiser, IndependentTokens, LastSpan, Spans, TrueMeanSpans
 from shardsmith.rows.packing import RowPlan, concatenate, one_to_a_row
 from shardsmith.rows.padding import IGNORE, real_positions
-from shardsmith.rows.pieces import Pieces, cuts_at_free_places
+from shardsmith.rows.pieces import Pieces
 from shardsmith.rows.settings import (
     Masking,
     Packing,
@@ -34,6 +32,7 @@ from shardsmith.rows.settings import (
     packing_key,
     stored_tokens,
 )
+from shardsmith.rows.span_loops import hide_spans, sentence_cuts
 
 if TYPE_CHECKING:
     from shardsmith.store.vocabulary import Vocabulary
@@ -103,6 +102,7 @@ class Builder(RowBuilder):
         self.require_length(int(self.modes.lengths.max()) + 2)
 
         self.ways = [self._way(each) for each in denoisers] or [self._only_way()]
+        self.is_prefix_lm = np.array([isinstance(way, LastSpan) for way in self.ways])
         inputs = (self.length - 1 - self.modes.lengths).tolist()
         self.rooms = np.array([self._served(way, way.room(most)) for way, most in zip(self.ways, inputs, strict=True)])
         self.room = int(self.rooms.min())
@@ -166,33 +166,22 @@ class Builder(RowBuilder):
         return replace(RowPlan.join(plans), variants=variants)
 
     def cut(self, documents: Pieces, material: Material) -> Pieces:
-        return self._cut_at_sentences(documents, material.ids, repeat(self.room))
+        return self._cut_for_denoisers(documents, material)[0]
 
     def _cut_for_denoisers(self, documents: Pieces, material: Material) -> tuple[Pieces, np.ndarray]:
-        """The pieces, and the denoiser that each was cut for."""
-        used = []
-
-        def rooms() -> Iterator[int]:
-            while True:
-                drawn = _draw(self.weights, 1024, material.rng)
-                for number, room in zip(drawn.tolist(), self.rooms[drawn].tolist(), strict=True):
-                    used.append(number)
-                    yield room
-
-        pieces = self._cut_at_sentences(documents, material.ids, rooms())
+        """Pieces that end with a sentence where they can, and the denoiser that each was cut for."""
+        is_long = documents.lengths > self.room
+        if not is_long.any():
+            return documents, _draw(self.weights, len(documents), material.rng)
+        long = np.column_stack([documents.starts[is_long], documents.lengths[is_long], documents.bounds[:-1][is_long]])
+        # Two pieces in a row are longer than the room of the first, or they would be one.
+        most_pieces = 2 * int(long[:, 1].sum() // self.room + len(long))
+        offered, cuts = _draw(self.weights, most_pieces, material.rng), np.empty(most_pieces, np.int64)
+        made = sentence_cuts(material.ids, long, self.sentence_ends.table, self.rooms[offered], cuts)
+        pieces = documents.divide(cuts[:made])
         drawn = _draw(self.weights, len(pieces), material.rng)
-        drawn[np.isin(pieces.owners, documents.owners[documents.lengths > self.room])] = used
+        drawn[np.isin(pieces.owners, documents.owners[is_long])] = offered[: made + len(long)]
         return pieces, drawn
-
-    def _cut_at_sentences(self, documents: Pieces, ids: np.ndarray, rooms: Iterator[int]) -> Pieces:
-        """Cut after the last sentence that fits. Each piece of a document over `self.room` takes one of `rooms`."""
-        long = np.flatnonzero(documents.lengths > self.room)
-        cuts = []
-        columns = [documents.starts[long], documents.lengths[long], documents.bounds[long]]
-        for start, length, place in np.column_stack(columns).tolist():
-            follows_end = b"\0" + self.sentence_ends.holds(ids[start : start + length]).tobytes()
-            cuts += [place + cut for cut in cuts_at_free_places(follows_end, 0, length, rooms)]
-        return documents.divide(cuts)
 
     def build(self, ids: Ragged, plan: RowPlan, rng: np.random.Generator) -> Rows:
         if self.sentinel_set.holds(ids.values).any():
@@ -213,29 +202,15 @@ class Builder(RowBuilder):
 
     def _mask(self, ids: Ragged, drawn: np.ndarray, rng: np.random.Generator) -> Rows:
         """`ids` are rows of text that end in EOS, and `drawn` is the number of each one's denoiser."""
-        tokens = ids.lengths - 1
-        masked, spans, at_end = np.empty_like(tokens), np.empty_like(tokens), np.zeros(len(ids), bool)
+        lengths = ids.lengths
+        masked, spans = np.empty_like(lengths), np.empty_like(lengths)
         for number, way in enumerate(self.ways):
-            own = np.flatnonzero(drawn == number)
-            masked[own], spans[own] = way.draw(tokens[own], rng)
-            at_end[own] = isinstance(way, LastSpan)
-        starts, lengths = _place_spans(ids, masked, spans, rng)
-        last_spans = np.cumsum(spans) - 1
-        starts[last_spans[at_end]] = (ids.offsets[1:] - 1 - masked)[at_end]
-        sentinels = self.sentinels[ranges(0, spans)]
-
-        # The inputs are the text between the spans. The first id of each span comes too, and its sentinel replaces it.
-        shown_from = np.append(0, starts + lengths)
-        shown = Ragged.from_ranges(ids.values, shown_from, np.append(starts + 1, len(ids.values)) - shown_from)
-        shown.values[shown.offsets[1:-1] - 1] = sentinels
-        inputs = Ragged.from_lengths(shown.values, ids.lengths - masked + spans)
-
-        # The labels are the spans, copied with a place before each for its sentinel, and after a row's last for EOS.
-        lengths[last_spans] += 1
-        spelled = Ragged.from_ranges(ids.values, starts - 1, lengths + 1)
-        labels = Ragged.from_lengths(spelled.values.astype(self.vocabulary.label_type), masked + spans + 1)
-        labels.values[spelled.offsets[:-1]] = sentinels
-        labels.values[labels.offsets[1:] - 1] = self.suffix[0]
+            own = drawn == number
+            masked[own], spans[own] = way.draw(lengths[own] - 1, rng)
+        inputs = _unfilled(lengths - masked + spans, self.vocabulary.id_type)
+        labels = _unfilled(masked + spans + 1, self.vocabulary.label_type)
+        amounts = np.column_stack([lengths, masked, spans, self.is_prefix_lm[drawn]])
+        hide_spans(ids.values, amounts, self.sentinels, inputs.values, labels.values, rng)
         if not self.objective.denoisers:
             return {"input_ids": inputs, "labels": labels}
         modes = self.modes.take(drawn.astype(np.int64))
@@ -248,11 +223,15 @@ class Builder(RowBuilder):
 
     def tally(self, rows: Rows) -> Counts:
         labels = rows["labels"]
-        positions, lengths = self._spans(labels)
-        by_length = {str(length): count for length, count in enumerate(np.bincount(lengths).tolist()) if count}
-        counts: Counts = {"tokens": {"masked": int(lengths.sum())}, "span_lengths": by_length}
+        bounds = self._bounds(labels)
+        # Neighbouring bounds enclose a span, or nothing where one row ends and the next begins.
+        by_length = {length: count for length, count in enumerate(np.bincount(np.diff(bounds))[2:].tolist(), 1) if count}
+        counts: Counts = {
+            "tokens": {"masked": len(labels.values) - len(bounds)},
+            "span_lengths": {str(length): count for length, count in by_length.items()},
+        }
         if self.objective.denoisers:
-            drawn, spans = self._denoisers_of(rows), labels.count(positions)
+            drawn, spans = self._denoisers_of(rows), labels.count(bounds) - 1
             masked = labels.lengths - spans - 1
             tokens = rows["input_ids"].lengths - self.modes.lengths[drawn] - 1 - spans + masked
             amounts = {"rows": np.ones_like(spans), "tokens": tokens, "masked": masked, "spans": spans}
@@ -347,26 +326,16 @@ class Builder(RowBuilder):
         modes = self.modes.take(drawn.astype(np.int64))
         heads = Ragged.from_ranges(inputs.values, inputs.offsets[:-1], modes.lengths)
         refuse_values(heads, heads.values != modes.values, "has the id {} in place of its denoiser's prefix")
-        at_end = np.array([isinstance(way, LastSpan) for way in self.ways])[drawn]
         ends_in_only_span = inputs.values[inputs.offsets[1:] - 2] == self.sentinels[0]
-        refuse_rows(at_end & ~ends_in_only_span, "is prefix-LM, but has a span that is not at its end")
+        refuse_rows(self.is_prefix_lm[drawn] & ~ends_in_only_span, "is prefix-LM, but has a span that is not at its end")
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """The numbers of some denoisers, drawn by weight."""
+    if len(weights) == 1:
+        return np.zeros(count, np.int8)
     return rng.choice(len(weights), count, p=weights / weights.sum()).astype(np.int8)
 
 
-def _place_spans(
-    ids: Ragged, masked: np.ndarray, spans: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where the spans start among `ids.values`, and their lengths, given how many each row has and of how many ids."""
-    # Divide the masked tokens into spans: a row's first starts one, and so do some of the others.
-    is_other = np.ones(masked.sum(), bool)
-    is_other[np.cumsum(masked) - masked] = False
-    starts_span = ~is_other
-    starts_span[is_other] = choose(masked - 1, spans - 1, rng)
-    masked_before = np.flatnonzero(starts_span)
-    # Put each span before an unmasked token of its own, EOS included. So spans never touch, and can be anywhere.
-    unmasked_before = np.flatnonzero(choose(ids.lengths - masked, spans, rng))
-    return masked_before + unmasked_before, np.diff(masked_before, append=len(starts_span))
+def _unfilled(lengths: np.ndarray, dtype: np.dtype) -> Ragged:
+    return Ragged.from_lengths(np.empty(lengths.sum(), dtype), lengths)
