@@ -1,13 +1,32 @@
+import re
+import runpy
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.masking import EOS, SENTINELS, TOY, UNK, Masked, distinct_documents, random_documents, undo_span
+from support.building import build_here
+from support.corpus import REPOSITORY, T5, paragraphs, write_csv
+from support.masking import (
+    EOS,
+    SENTINELS,
+    TOY,
+    UNK,
+    Masked,
+    distinct_documents,
+    random_documents,
+    real_tokenizer,
+    undo_span,
+)
 from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoTokenizer
 
+import shardsmith
+from shardsmith.commands.inspect import inspect
+from shardsmith.commands.verify import verify
 from shardsmith.core.errors import UserError
 from shardsmith.loader.collator import Collator
 from shardsmith.verify.structure import Structure
@@ -104,3 +123,29 @@ def test_fresh_masks_differ_and_the_model_gets_no_extra_column(vocabulary):
 def test_a_prefix_that_the_tokenizer_cannot_spell_is_refused(vocabulary, prefix):
     with pytest.raises(UserError, match=r"tokenizer\.add_tokens"):
         Masked([[7]], vocabulary, name="span", denoisers=[{"prefix": prefix}])
+
+
+def test_the_example_is_sound_and_trains_a_tiny_model(tmp_path, monkeypatch, capsys):
+    config = yaml.safe_load((REPOSITORY / "examples" / "ul2.yaml").read_text())
+    config["sources"] = [str(write_csv(tmp_path / "a.csv", paragraphs()[:300]))]
+    config["objective"]["length"], config["partition"]["valid"] = 32, 0.01
+    monkeypatch.chdir(tmp_path)
+    output = build_here(**config).output
+    verify(output)
+    inspect(output, partition="train", rows=1, seed=0, color="never")
+    assert re.search(r"denoiser 4: \d\d(\.\d)?% masked, mean span [78]\.\d\d", capsys.readouterr().out)
+
+    data = shardsmith.load(output)
+    tokenizer = AutoTokenizer.from_pretrained(data.tokenizer_folder)
+    assert {tokenizer.decode(row["input_ids"][:1]) for row in data} == set(MODES)
+    before, after = runpy.run_path(str(REPOSITORY / "examples" / "train_t5.py"))["main"](output, 10)
+    assert after < before - 0.5
+
+
+def test_a_prefix_that_is_not_a_token_is_spelled_out():
+    tokenizer, _ = real_tokenizer(T5)
+    collate = shardsmith.TextCollator(
+        tokenizer, {"name": "span", "denoisers": [{"prefix": "[S2S]", "prefix_lm": True}]}
+    )
+    (inputs,) = collate(["one two three four five six"])["input_ids"]
+    assert re.fullmatch(r"\[S2S\] one[a-z ]*<extra_id_0></s>", tokenizer.decode(inputs))

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.corpus import GPT2, T5, XLM_ROBERTA, paragraphs
+from support.corpus import GPT2, ROBERTA, T5, paragraphs
 from support.masking import BOS, EOS, Masked, distinct_documents, random_documents, toy_vocabulary
 from transformers import AutoTokenizer
 
@@ -61,7 +61,7 @@ def test_keeping_the_ends_with_their_documents_costs_no_padding(kind):
     assert sum(len(row) < 64 for row in masked.restored) <= 1
 
 
-@pytest.mark.parametrize("name", [GPT2, XLM_ROBERTA, T5])
+@pytest.mark.parametrize("name", [GPT2, ROBERTA, T5])
 def test_a_published_data_set_teaches_the_first_and_last_token_of_each_text(publish, name):
     texts = list(dict.fromkeys(paragraphs()[:60]))
     output = publish(

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shardsmith.core.ragged import Ragged
-from shardsmith.rows.choosing import choose
 from shardsmith.rows.packing import best_fit
 from shardsmith.rows.pieces import Pieces
+from shardsmith.rows.span_loops import choose
 
 
 def free_room_one_piece_at_a_time(sizes, room):
@@ -30,12 +30,11 @@ def test_best_fit_equals_the_textbook_algorithm(sizes):
 
 @pytest.mark.parametrize("count", [2, 3])
 def test_every_choice_is_equally_likely(count):
-    rows = 20_000
-    chosen = np.flatnonzero(choose(np.full(rows, 5), np.full(rows, count), np.random.default_rng(0))).reshape(
-        rows, count
-    )
-    assert (chosen // 5 == np.arange(rows)[:, None]).all()
-    times = Counter(map(tuple, (chosen % 5).tolist()))
+    rows, rng, times = 20_000, np.random.default_rng(0), Counter()
+    taken, chosen = np.zeros(5, np.uint8), np.empty(6, np.int64)
+    for _ in range(rows):
+        choose.interpreted(5, count, taken, chosen, rng)
+        times[tuple(chosen[:count].tolist())] += 1
     assert len(times) == 10
     assert all(seen == pytest.approx(rows / 10, rel=0.08) for seen in times.values())
 

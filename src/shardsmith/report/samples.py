@@ -35,7 +35,7 @@ def builder_of(output: Path, meta: Meta) -> RowBuilder:
 def legend(builder: RowBuilder, meta: Meta) -> dict[str, str]:
     """What each kind of fragment means. Plain text needs no legend."""
     trained = {"trained": "trained"} if meta["total"]["tokens"].get("trained") else {}
-    return builder.legend | trained | {"special": "special token"}
+    return trained | builder.legend | {"special": "special token"}
 
 
 def draw_samples(

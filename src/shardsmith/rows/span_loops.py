@@ -5,7 +5,7 @@ import numpy as np
 from shardsmith.core.compiled import kernel
 
 
-@kernel(python_below=2_000_000)
+@kernel(python_below=1_000_000)
 def sentence_cuts(
     ids: np.ndarray, documents: np.ndarray, ends_sentence: np.ndarray, rooms: np.ndarray, cuts: np.ndarray
 ) -> int:
@@ -43,7 +43,7 @@ def choose(size: int, count: int, taken: np.ndarray, chosen: np.ndarray, rng: np
     for number in range(size):
         chosen[found] = number
         found += np.uint64(taken[number])
-    taken[:size] = 0
+        taken[number] = 0
 
 
 @kernel
@@ -61,15 +61,15 @@ def hide_spans(
     sentinels: np.ndarray,
     inputs: np.ndarray,
     labels: np.ndarray,
+    scratch: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
     """Fill `inputs` and `labels` from rows that lie end to end in `ids`, each closed by its EOS.
 
     `amounts` gives for each row its length, its masked tokens, its spans, and whether its one span is at its end.
+    `scratch` is three rows of zeros, each longer than any row.
     """
-    longest = amounts[:, 0].max()
-    taken = np.zeros(longest, np.uint8)
-    span_ends, shown_before = np.empty(longest + 1, np.int64), np.empty(longest + 1, np.int64)
+    taken, span_ends, shown_before = scratch[0], scratch[1], scratch[2]
     row_start = inputs_made = labels_made = 0
     for row in range(len(amounts)):
         length, masked, spans, at_end = amounts[row, 0], amounts[row, 1], amounts[row, 2], amounts[row, 3]

@@ -79,7 +79,7 @@ class Builder(RowBuilder):
         return concatenate(documents, list(cuts_at_free_places(free, 0, len(free), self.room)))
 
     def _arrange(self, documents: Pieces, material: Material, awkward: list[int]) -> tuple[Pieces, bool]:
-        """The documents in an order that avoids `awkward` ends, and whether every row can now be cut where it is full."""
+        """The documents in an order that avoids `awkward` ends, and whether each row can now end where it is full."""
         if material.insides is not None or not awkward:
             return documents, material.insides is None
         documents = avoid_ends(documents, self.room, awkward)

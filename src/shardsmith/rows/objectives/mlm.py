@@ -166,10 +166,11 @@ def _mask_rows(
         # Unsigned positions spare Numba the check for negative ones.
         start, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         length = words = offsets[row + 1] - offsets[row]
-        for place in range(start, stop):
-            words -= np.int64(is_special[np.uint32(inputs[place])])
+        for position in range(start, stop):
+            words -= np.int64(is_special[np.uint32(inputs[position])])
         if whole_words:
-            words -= np.count_nonzero(continues[start:stop])
+            for position in range(start, stop):
+                words -= np.int64(continues[position])
         # Rounding at random keeps the rate true on average, whatever the rows' lengths.
         wanted = min(max(int(words * mask_probability + rng.random()), 1), words)
         while wanted:

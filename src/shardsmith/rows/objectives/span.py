@@ -210,7 +210,8 @@ class Builder(RowBuilder):
         inputs = _unfilled(lengths - masked + spans, self.vocabulary.id_type)
         labels = _unfilled(masked + spans + 1, self.vocabulary.label_type)
         amounts = np.column_stack([lengths, masked, spans, self.is_prefix_lm[drawn]])
-        hide_spans(ids.values, amounts, self.sentinels, inputs.values, labels.values, rng)
+        scratch = np.zeros((3, lengths.max() + 1), np.int32)
+        hide_spans(ids.values, amounts, self.sentinels, inputs.values, labels.values, scratch, rng)
         if not self.objective.denoisers:
             return {"input_ids": inputs, "labels": labels}
         modes = self.modes.take(drawn.astype(np.int64))
@@ -225,7 +226,9 @@ class Builder(RowBuilder):
         labels = rows["labels"]
         bounds = self._bounds(labels)
         # Neighbouring bounds enclose a span, or nothing where one row ends and the next begins.
-        by_length = {length: count for length, count in enumerate(np.bincount(np.diff(bounds))[2:].tolist(), 1) if count}
+        by_length = {
+            length: count for length, count in enumerate(np.bincount(np.diff(bounds))[2:].tolist(), 1) if count
+        }
         counts: Counts = {
             "tokens": {"masked": len(labels.values) - len(bounds)},
             "span_lengths": {str(length): count for length, count in by_length.items()},
@@ -327,7 +330,9 @@ class Builder(RowBuilder):
         heads = Ragged.from_ranges(inputs.values, inputs.offsets[:-1], modes.lengths)
         refuse_values(heads, heads.values != modes.values, "has the id {} in place of its denoiser's prefix")
         ends_in_only_span = inputs.values[inputs.offsets[1:] - 2] == self.sentinels[0]
-        refuse_rows(self.is_prefix_lm[drawn] & ~ends_in_only_span, "is prefix-LM, but has a span that is not at its end")
+        refuse_rows(
+            self.is_prefix_lm[drawn] & ~ends_in_only_span, "is prefix-LM, but has a span that is not at its end"
+        )
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
