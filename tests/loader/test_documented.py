@@ -33,7 +33,6 @@ def fold_ids(model, args, batch):
     return args, batch | {"input_ids": batch["input_ids"] % IDS, "labels": labels}
 
 
-@pytest.mark.xfail(strict=True, reason="The README's loop takes no optimizer step.")
 @pytest.mark.parametrize(
     ("path", "kind"),
     [("config.yaml", transformers.BertForMaskedLM), ("examples/causal.yaml", transformers.LlamaForCausalLM)],
