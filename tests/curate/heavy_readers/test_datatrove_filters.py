@@ -2,11 +2,8 @@ import json
 import subprocess
 import sys
 
-import pytest
 from support.corpus import REPOSITORY, speeches
 from support.curating import littered_texts, sift
-
-pytest.importorskip("datatrove.pipeline.filters", reason="needs datatrove: run `make test-readers`")
 
 
 def test_each_filter_gives_the_reasons_and_texts_of_datatroves_class(tmp_path):
