@@ -25,12 +25,13 @@ objective: causal
 
 [config.schema.json](config.schema.json) describes the long form, for editors.
 """
+INNER_KEYS = ("items", "additionalProperties")  # under which a list and a mapping describe their entries
 TYPE_NAMES = {"string": "text", "integer": "whole number", "boolean": "true, false", "object": "mapping"}
 
 
 def section_of(field: dict[str, Any]) -> str | None:
     options = [field, *field.get("anyOf", ())]
-    options += [option.get("items", {}) for option in options]
+    options += [option[key] for option in options for key in INNER_KEYS if isinstance(option.get(key), dict)]
     return next((option["$ref"].rpartition("/")[2] for option in options if "$ref" in option), None)
 
 
@@ -45,6 +46,7 @@ def values_of(field: dict[str, Any]) -> str:
 
 
 def tables(section: dict[str, Any], sections: dict[str, Any], path: str = "") -> str:
+    """Each section is taken out of `sections`, so that one which serves in two places is described once."""
     lines = [
         "",
         f"## `{path}`" if path else "## Top level",
@@ -58,15 +60,15 @@ def tables(section: dict[str, Any], sections: dict[str, Any], path: str = "") ->
         meaning = " ".join(field["description"].split()).replace("|", "\\|")
         default = "required" if key in section.get("required", ()) else default
         lines.append(f"| `{key}` | {values_of(field)} | {default} | {meaning} |")
-        if name := section_of(field):
-            below += tables(sections[name], sections, f"{path}.{key}".lstrip("."))
+        if (name := section_of(field)) in sections:
+            below += tables(sections.pop(name), sections, f"{path}.{key}".lstrip("."))
     return "\n".join(lines) + "\n" + below
 
 
 def pages() -> dict[Path, str]:
     schema, docs = Config.model_json_schema(), Path(__file__).parent
     return {
-        docs / "config.md": INTRODUCTION + tables(schema, schema["$defs"]),
+        docs / "config.md": INTRODUCTION + tables(schema, dict(schema["$defs"])),
         docs / "config.schema.json": json.dumps(schema, indent=1, ensure_ascii=False) + "\n",
     }
 

@@ -118,5 +118,8 @@ def test_copies_match_a_plain_loop(documents, dedup, sliced):
             seen.add((high, low))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(copies, "DOCUMENTS_SORTED_WHOLE", 0 if sliced else 100)
-        copies.label_copies(labels, lambda: np.array_split(hashes, 3), dedup, leaks=True)
+        found = list(copies.label_copies(labels, lambda: np.array_split(hashes, 3), dedup, leaks=True))
     assert labels.tolist() == expected
+    gone, originals, _ = map(np.concatenate, zip(*found, strict=True))
+    assert sorted(gone) == np.flatnonzero(labels >= DUPLICATE).tolist()
+    assert np.array_equal(hashes[gone], hashes[originals]) and (labels[originals] < DUPLICATE).all()

@@ -65,3 +65,13 @@ def littered_texts(count, seed=0):
         if (text := "".join(pieces)).strip():
             texts.append(text)
     return texts
+
+
+def random_text(rng, words=120):
+    return " ".join(random_words(rng, words))
+
+
+def jaccard(words, others):
+    """Over runs of five words, as near-dedup estimates it."""
+    own, theirs = ({tuple(side[at : at + 5]) for at in range(len(side) - 4)} for side in (words, others))
+    return len(own & theirs) / len(own | theirs)

@@ -201,10 +201,6 @@ class Filter(Section):
         return self._names()[0]
 
     @property
-    def edits(self) -> bool:
-        return self.name in ("c4", "python")
-
-    @property
     def python_file(self) -> Path:
         return Path(str(self.python).rpartition(":")[0]).expanduser()
 
@@ -216,3 +212,8 @@ class Filter(Section):
 class NearDedup(Section):
     threshold: float = Field(0.8, ge=0.5, le=1)
     """Drop a document whose Jaccard similarity to an earlier one, over runs of five words, is at least this."""
+
+    @property
+    def band_bytes(self) -> int:
+        """How many bytes in a row two signatures must share to be compared. Most pairs at the threshold then are."""
+        return 8 if self.threshold >= 0.78 else 4

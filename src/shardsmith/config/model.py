@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from shardsmith.config.curation import Filter, NearDedup
+from shardsmith.config.decontamination import Decontamination
 from shardsmith.config.export import Export
 from shardsmith.config.objective import Objective
 from shardsmith.config.partition import Partition
@@ -25,8 +27,14 @@ class Config(Section):
     """How documents become rows."""
     partition: Partition = Field(default_factory=Partition)
     """How documents are held out."""
-    dedup: bool = False
-    """Keep one copy of each text, across all sources."""
+    filters: list[Filter] = Field(default_factory=list)
+    """Quality filters, in order, for the sources that set none. See [curation.md](curation.md#filters)."""
+    dedup: bool | NearDedup = False
+    """Keep one copy of each text, across all sources. `true` compares whole texts; `near` finds close copies too."""
+    decontaminate: Decontamination | None = None
+    """Drop training documents that overlap benchmarks. A path, or a list like `sources`, is short for `against`."""
+    limit: int | None = Field(None, ge=1)
+    """Make a trial run on this many records from the start of each source."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed of shuffling and masks. Changing it moves no document."""
     chunk_mb: float = Field(64, gt=0, le=1024)
@@ -40,10 +48,19 @@ class Config(Section):
     evaluation: Evaluation | None = None
     """Compare tokenizers on the corpus. A trained tokenizer is always evaluated."""
 
-    @field_validator("sources", "export", mode="before")
+    @field_validator("sources", "filters", "export", mode="before")
     @classmethod
     def _one_entry_alone(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | dict) else value
+
+    @field_validator("dedup", mode="before")
+    @classmethod
+    def _kind_of_dedup(cls, value: Any) -> Any:
+        if value == "near" or isinstance(value, dict):
+            return NearDedup.model_validate({} if value == "near" else value)
+        if isinstance(value, str) and value.lower() not in ("true", "false", "yes", "no", "on", "off"):
+            raise ValueError(f"should be true, false, near or a section such as {{threshold: 0.8}}, not {value!r}")
+        return value
 
     @model_validator(mode="after")
     def _resolve_shares(self) -> Self:
@@ -120,6 +137,23 @@ class Config(Section):
     def parses_special_tokens(self, source: Source) -> bool:
         own = source.parse_special_tokens
         return self.tokenizer.parse_special_tokens if own is None else own
+
+    def filters_of(self, source: Source) -> list[Filter]:
+        return self.filters if source.filters is None else source.filters
+
+    def curated_columns(self, source: Source) -> list[str]:
+        """Those that the source's `where` and Python filters read."""
+        return list(
+            dict.fromkeys([*source.where, *(name for entry in self.filters_of(source) for name in entry.columns)])
+        )
+
+    @property
+    def near_dedup(self) -> NearDedup | None:
+        return self.dedup if isinstance(self.dedup, NearDedup) else None
+
+    @property
+    def benchmarks(self) -> list[Source]:
+        return self.decontaminate.against if self.decontaminate else []
 
     @property
     def requested_partitions(self) -> list[str]:

@@ -14,6 +14,7 @@ from shardsmith.config.model import Config
 from shardsmith.core.errors import UserError
 
 DEFAULT_FILE = Path("config.yaml")
+SHORT_KEYS = {"decontaminate": "against", "dedup": None}  # what a plain value stands for, where it is not `name`
 
 
 def read_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
@@ -85,7 +86,8 @@ def _merge(base: dict[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
         below = merged.pop(key, None)
         if isinstance(value, Mapping):
             # `tokenizer: NAME` is short for `tokenizer: {name: NAME}`.
-            below = {"name": below} if isinstance(below, str) and "train" not in value else below
+            short_key = SHORT_KEYS.get(key, "name")
+            below = {short_key: below} if short_key and isinstance(below, str) and "train" not in value else below
             merged[key] = _merge(below if isinstance(below, dict) else {}, value)
         elif value is not None:  # a key with nothing after it takes its default
             merged[key] = value
@@ -100,6 +102,8 @@ def _describe(fault: ErrorDetails) -> tuple[str, str]:
     for part in fault["loc"]:
         if isinstance(part, int):
             key += f"[{part}]"
+        elif key.endswith(".where"):  # a column's name, which is the user's own
+            key += f".{part}"
         elif section is not None:  # past a plain value, pydantic names the types that it tried
             key, parent, section = f"{key}.{part}", section, _section_under(section, part)
     key = key.removeprefix(".")
@@ -127,5 +131,7 @@ def _suggest(key: str, section: type[BaseModel]) -> str:
 
 def _section_under(section: type[BaseModel], key: str) -> type[BaseModel] | None:
     annotation = section.model_fields[key].annotation if key in section.model_fields else None
-    candidates = (annotation, *get_args(annotation))
+    candidates = [annotation]
+    for kind in candidates:  # it grows, to reach into `list[Filter] | None`
+        candidates += get_args(kind)
     return next((kind for kind in candidates if isinstance(kind, type) and issubclass(kind, BaseModel)), None)

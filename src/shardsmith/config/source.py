@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
+from shardsmith.config.curation import Condition, Filter
 from shardsmith.config.formats import FormatName
 from shardsmith.config.section import Section
 
@@ -52,6 +53,10 @@ class Source(Section):
     """The split to read, or `all`. It is needed where a data set, folder or archive has several."""
     revision: str | None = None
     """Hub: a commit, tag or branch. The data set is read again only when this or another reader setting changes."""
+    where: dict[str, Condition] = Field(default_factory=dict)
+    """Keep the records whose other columns pass these tests. See [curation.md](curation.md#where)."""
+    filters: list[Filter] | None = None
+    """Takes the place of the top-level `filters` for this source."""
     parse_special_tokens: bool | None = None
     """Takes the place of the tokenizer's setting of that name, for text that is already rendered."""
     bad_rows: Literal["error", "skip"] = "error"
@@ -71,6 +76,11 @@ class Source(Section):
         if value is not None and (value < 0 if isinstance(value, int) else not value.strip()):
             raise ValueError("give a column's name, or its position from 0")
         return value
+
+    @field_validator("filters", mode="before")
+    @classmethod
+    def _one_entry_alone(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | dict) else value
 
     @field_validator("header", mode="before")
     @classmethod

@@ -2,5 +2,5 @@
 
 # The order is the rank: where one text falls in two partitions, the later one keeps it.
 PARTITIONS = ("train", "valid", "test")
-LABELS = (*PARTITIONS, "duplicate", "leak")
-TRAIN, VALID, TEST, DUPLICATE, LEAK = range(len(LABELS))
+LABELS = (*PARTITIONS, "duplicate", "leak", "contaminated")
+TRAIN, VALID, TEST, DUPLICATE, LEAK, CONTAMINATED = range(len(LABELS))

@@ -14,6 +14,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged
 from shardsmith.curate.characters import normalised
 from shardsmith.curate.words import Words, extended, phrase_hash, split_words
+from shardsmith.store.curated import Hits
 
 MOST_RUNS = 15_000_000  # about as many words of benchmarks. Building the index takes 40 bytes for each
 BITS_PER_RUN = 32
@@ -27,13 +28,6 @@ class Index(NamedTuple):
     shift: np.uint64  # a hash's high bits say where it is in the bitmap
     shortest: int
     longest: int
-
-
-class Hits(NamedTuple):
-    """For each text and benchmark file, the first item that they share a run with."""
-
-    rows: np.ndarray
-    items: np.ndarray
 
 
 def build_index(batches: Iterable[Ragged], files: np.ndarray, shortest: int, longest: int) -> tuple[Index, np.ndarray]:

@@ -8,39 +8,23 @@ So a verdict depends only on earlier documents, and a million copies of one page
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import ceil
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from shardsmith.core.compiled import kernel
-from shardsmith.curate.minhash import SIGNATURE_BYTES
 from shardsmith.curate.words import PHRASE_BASE
+from shardsmith.store.curated import SHEET_ROWS, SIGNATURE_BYTES
+from shardsmith.store.matches import Matches
+from shardsmith.store.sheets import Sheet
 
 # An entry is a key with the row of its document in the low bits, so that one sort orders both.
-ROW_BITS = 18
-SHEET_ROWS = 2**ROW_BITS
+ROW_BITS = (SHEET_ROWS - 1).bit_length()
 KEYS = 2 ** (64 - ROW_BITS)
 # Pages of one template can make a huge group with no copies in it. It keeps its first leader and its latest ones, and
 # leaves true copies to their other bands, which the template does not fill.
 MOST_LEADERS = 32
 LEADERS_AT_ONCE = 2_000_000
-
-
-class Sheet(Protocol):
-    """The signatures of up to `SHEET_ROWS` consecutive documents."""
-
-    first: int  # the position in the corpus of row 0
-
-    def entries(self, low: int, high: int) -> np.ndarray:
-        """Those from `low` to `high`, both included, in order."""
-
-    def signatures(self, rows: np.ndarray) -> np.ndarray: ...
-
-
-class Found(NamedTuple):
-    copies: np.ndarray  # positions in the corpus
-    originals: np.ndarray
-    agreements: np.ndarray  # how many bytes of their signatures are equal
 
 
 class Groups(NamedTuple):
@@ -50,23 +34,18 @@ class Groups(NamedTuple):
     positions: np.ndarray
 
 
-def band_bytes(threshold: float) -> int:
-    """Either way, about nine in ten pairs at the threshold share a key, or more."""
-    return 8 if threshold >= 0.78 else 4
-
-
 def least_agreement(threshold: float) -> int:
     """The bytes of different shingles are equal one time in 256."""
     return ceil(SIGNATURE_BYTES * (threshold + (1 - threshold) / 256))
 
 
-def similarity(agreements: np.ndarray) -> np.ndarray:
-    return (agreements / SIGNATURE_BYTES * 256 - 1) / 255
+def as_percent(agreements: np.ndarray) -> np.ndarray:
+    return np.rint(100 * (agreements / SIGNATURE_BYTES * 256 - 1) / 255).astype(np.uint8)
 
 
-def sorted_entries(signatures: np.ndarray, rows: np.ndarray, band: int) -> np.ndarray:
+def sorted_entries(signatures: np.ndarray, rows: np.ndarray, band_bytes: int) -> np.ndarray:
     """An entry for each band of these rows of a sheet."""
-    entries = signatures[rows].view(f"<u{band}").astype(np.uint64, copy=False)
+    entries = signatures[rows].view(f"<u{band_bytes}").astype(np.uint64, copy=False)
     entries += np.arange(entries.shape[1], dtype=np.uint64) * PHRASE_BASE
     entries *= PHRASE_BASE
     entries &= ~np.uint64(SHEET_ROWS - 1)
@@ -76,7 +55,7 @@ def sorted_entries(signatures: np.ndarray, rows: np.ndarray, band: int) -> np.nd
     return entries
 
 
-def match_bucket(sheets: Sequence[Sheet], bucket: int, buckets: int, threshold: float) -> Iterator[Found]:
+def match_bucket(sheets: Sequence[Sheet], bucket: int, buckets: int, threshold: float) -> Iterator[Matches]:
     """Earlier sheets outrank later ones. The copies found in all buckets together do not depend on their number."""
     shared, rooms = _shared_keys(sheets, KEYS * bucket // buckets, KEYS * (bucket + 1) // buckets - 1)
     turns = np.searchsorted(np.cumsum(rooms), np.arange(0, rooms.sum(), LEADERS_AT_ONCE), side="right")
@@ -105,7 +84,7 @@ def _shared_keys(sheets: Sequence[Sheet], first_key: int, last_key: int) -> tupl
     return shared, np.minimum(followers, MOST_LEADERS)
 
 
-def _match_sheet(sheet: Sheet, keys: np.ndarray, groups: Groups, needed: int) -> Found:
+def _match_sheet(sheet: Sheet, keys: np.ndarray, groups: Groups, needed: int) -> Matches:
     entries = _entries(sheet, int(keys[0]), int(keys[-1]))
     own_keys = entries >> np.uint64(ROW_BITS)
     numbers = np.searchsorted(keys, own_keys)
@@ -116,7 +95,7 @@ def _match_sheet(sheet: Sheet, keys: np.ndarray, groups: Groups, needed: int) ->
         sheet.signatures(rows), rows + sheet.first, which, numbers[members], groups, needed
     )
     copies = np.flatnonzero(agreements)
-    return Found(rows[copies] + sheet.first, originals[copies], agreements[copies])
+    return Matches(rows[copies] + sheet.first, originals[copies], as_percent(agreements[copies]))
 
 
 @kernel

@@ -9,9 +9,9 @@ from shardsmith.core.compiled import kernel
 from shardsmith.core.draws import draws
 from shardsmith.core.ragged import Ragged
 from shardsmith.curate.words import Words, extended, phrase_hash, read_only
+from shardsmith.store.curated import SIGNATURE_BYTES
 
 SHINGLE_WORDS = 5
-SIGNATURE_BYTES = 128
 
 _NUMBERS = np.arange(SIGNATURE_BYTES, dtype=np.uint64)[:, None]
 # Ordering `i` sorts shingles by `shingle * FACTORS[i]`, modulo 2**32. An odd factor gives no two the same place.

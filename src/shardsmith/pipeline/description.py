@@ -9,6 +9,7 @@ from shardsmith.core.counts import Accounts, ChunkAccounts, add_up
 from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import NAME_LENGTH, name_of
 from shardsmith.core.labels import PARTITIONS
+from shardsmith.core.wording import counted
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.provenance import index_provenance
 from shardsmith.pipeline.stages.encode import Tokenize
@@ -76,6 +77,14 @@ def describe(build: Build, key: str) -> tuple[Meta, Originals]:
     )
     if not paths["test"]:
         del meta["test"], meta["test_size"]
+    if limit := build.config.limit:
+        meta["limit"] = limit
+        trial = (
+            f"This is a trial run on the first {counted(limit, 'record')} of each source: remove `limit` to read all."
+        )
+        meta["notes"] = [trial, *meta["notes"]]
+    if (evidence := build[Partition].manifest.evidence) and evidence.benchmarks:
+        meta["benchmarks"] = evidence.benchmarks
     if Evaluate in build:
         meta["evaluation"] = build[Evaluate].manifest.comparison
     return meta, originals
@@ -134,6 +143,10 @@ def _why_empty(build: Build, partition: str, total: Accounts) -> str:
     cures = ["add more distinct texts"]
     if total["dropped"].keys() & {"min_tokens", "max_unknown", "overflow"}:
         cures.append("loosen the objective's filters")
+    if any("." in reason or reason == "language" for reason in total["dropped"]):
+        cures.append("loosen `where` and `filters`")
+    if build.config.limit:
+        cures.append("raise `limit`")
     if "leak" in total["dropped"]:
         cures.append("set partition.keep_leaks")
     shares = build.config.partition.model_dump(include={"valid", "test"})

@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 
 from shardsmith.core.counts import Accounts, Counts
 from shardsmith.core.wording import counted, percent, printable, share
+from shardsmith.report.curation import ENGLISH_FILTERS, filter_of, funnel
 from shardsmith.report.rates import padding_rate
 from shardsmith.rows.builder import settings_of
 from shardsmith.rows.settings import stored_tokens
@@ -68,7 +69,16 @@ LIMITS = (
 
 
 def findings(meta: Meta) -> list[Finding]:
-    checks = (_idle_sources, _passed_limits, _padding, _masking, _repeated_sources, _short_models)
+    checks = (
+        _idle_sources,
+        _passed_limits,
+        _english_rules,
+        _unchecked_items,
+        _padding,
+        _masking,
+        _repeated_sources,
+        _short_models,
+    )
     return [finding for check in checks for finding in check(meta)]
 
 
@@ -88,6 +98,28 @@ def _passed_limits(meta: Meta) -> Iterator[Finding]:
         if len(shares) > 1:
             problem += " (" + _listed([f"{percent(shares[name])} in {name}" for name in worst]) + ")"
         yield Finding(f"{problem}.", limit.cure)
+
+
+def _english_rules(meta: Meta) -> Iterator[Finding]:
+    for name in meta["sources"]:
+        steps = [step for step in funnel(meta, name) if filter_of(step.reason) in ENGLISH_FILTERS]
+        if steps and (lost := share(sum(step.dropped for step in steps), steps[0].dropped + steps[0].left)) > 0.5:
+            worst = max(steps, key=lambda step: step.dropped)
+            yield Finding(
+                f"Rules for English prose dropped {percent(lost)} of the records of {printable(name)} that reached "
+                f"them, most by {worst.reason}.",
+                "They expect English stop words, spaces between words and whole sentences, so they drop code, short "
+                "texts and other languages. Give the source its own `filters`, or move that threshold.",
+            )
+
+
+def _unchecked_items(meta: Meta) -> Iterator[Finding]:
+    files = meta.get("benchmarks", {})
+    if unchecked := [name for name, facts in files.items() if share(facts["too_short"], facts["items"]) > 0.5]:
+        yield Finding(
+            f"Most items of {_listed(unchecked)} are too short to check for contamination.",
+            "Check the benchmark's `column`, or lower `decontaminate.min_words`.",
+        )
 
 
 def _padding(meta: Meta) -> Iterator[Finding]:

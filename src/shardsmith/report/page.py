@@ -11,9 +11,11 @@ from shardsmith.core.counts import Accounts, Counts, add_up
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.report import charts, rates
 from shardsmith.report.comparison import COLUMNS
+from shardsmith.report.curation import funnel
 from shardsmith.report.findings import findings
 from shardsmith.report.samples import builder_of, draw_samples, legend
 from shardsmith.rows.settings import stored_tokens
+from shardsmith.store.evidence import Evidence
 from shardsmith.store.meta import Meta, shards_of
 
 SAMPLE_ROWS = 4
@@ -24,6 +26,8 @@ REASONS = {
     "bad_row": "could not be read",
     "duplicate": "repeats an earlier text",
     "leak": "also in another partition",
+    "contaminated": "overlaps a benchmark",
+    "too_long": "too long to filter",
     "no_tokens": "yields no token",
     "min_tokens": "too short",
     "max_unknown": "too much unknown",
@@ -34,7 +38,7 @@ REASONS = {
 }
 
 
-def render_report(output: Path, meta: Meta) -> str:
+def render_report(output: Path, meta: Meta, evidence: Evidence | None = None) -> str:
     """The shards and the tokenizer that `meta` names must be in `output` already."""
     builder = builder_of(output, meta)
     objective, total, partitions = builder.objective, meta["total"], _partitions(meta)
@@ -49,6 +53,8 @@ def render_report(output: Path, meta: Meta) -> str:
         maskings=list(objective.masking(total)),
         stored_tokens=stored_tokens(total),
         findings=findings(meta),
+        evidence=evidence,
+        funnel=funnel,
         reasons=REASONS,
         records={name: _records(counts) for name, counts in meta["sources"].items()},
         tokens={name: _tokens(counts) for name, counts in meta["sources"].items()},

@@ -16,6 +16,7 @@ from shardsmith.split.readers.input_file import Records
 from shardsmith.split.readers.settings import Report, Span
 from shardsmith.split.stamps import require_unchanged
 from shardsmith.split.streams import Stream
+from shardsmith.split.trial import first_records
 from shardsmith.store.cache import Cache
 from shardsmith.store.chunks import BadRow, PartManifest
 from shardsmith.store.manifests import write_manifest
@@ -77,6 +78,11 @@ class _Part:
         )
 
     def _records(self) -> Iterator[Records]:
+        if self.stream.limit:
+            yield from first_records(
+                self.stream.paths, self.stream.reading, self.stream.limit, self._skip, self.reports
+            )
+            return
         for path in self.stream.paths:
             file = read_file(path, self.stream.reading, self._skip, self.span, self.checksums.open)
             yield from file

@@ -7,7 +7,9 @@ stream or, of a large file that can be entered anywhere, one span.
 from __future__ import annotations
 
 import os
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +29,7 @@ COMPRESSION_RATIO = 4  # usual for text
 BEST_COMPRESSION_RATIO = 30
 UNKNOWN_BYTES = 10 * 10**9  # a Hub data set's size is not known before it is read
 MOST_FILES = 5000  # in a batch: opening a file costs as much as reading kilobytes of it
+LONG_RECORD_BYTES = 20_000  # for a guess at the size of a trial
 LEAST_SPAN_BYTES = 4 * 10**6
 ID_KEY = "id"  # of the config. Its column is stored with the origins, and not in segments
 
@@ -42,6 +45,7 @@ class Stream(msgspec.Struct, frozen=True):
     bytes: int  # of text, about
     hub: str | None = None  # a data set's name or folder, which is read in place of the files
     spans: list[Span] = []
+    limit: int | None = None  # how many records to read
 
     @property
     def paths(self) -> list[str]:
@@ -76,8 +80,9 @@ def plan_streams(
     group_by: int | str | None,
     exclude: Sequence[Path],
     cells: Sequence[CellColumn] = (),
+    batched: bool = True,
 ) -> list[Stream]:
-    """`cells` are further columns to store beside the text."""
+    """`cells` are further columns to store beside the text. Unless `batched`, each file is a stream."""
     from shardsmith.split.listing import list_files
 
     grouped = group_by is not None
@@ -93,15 +98,20 @@ def plan_streams(
         folder = str(Path(source.path).expanduser())
         return [Stream(reading, source.join, chunk_bytes, grouped, files, sum(sizes.values()), hub=folder)]
 
-    small = [file for file in files if sizes[file["path"]] < chunk_bytes / 2]
-    large = [[file] for file in files if sizes[file["path"]] >= chunk_bytes / 2]
     streams = []
-    for batch in sorted([*large, *_batches(small, sizes, chunk_bytes)], key=lambda batch: batch[0]["path"]):
+    for batch in _batches(files, sizes, chunk_bytes) if batched else ([file] for file in files):
         size = sum(sizes[file["path"]] for file in batch)
         streams.append(
             Stream(reading, source.join, chunk_bytes, grouped, batch, size, spans=_spans(batch, reading, chunk_bytes))
         )
     return streams
+
+
+def trial_of(streams: list[Stream], limit: int) -> Stream:
+    """One stream that reads the first records of all these."""
+    files = [file for stream in streams for file in stream.files]
+    size = min(sum(stream.bytes for stream in streams), limit * LONG_RECORD_BYTES)
+    return msgspec.structs.replace(streams[0], files=files, bytes=size, spans=[], limit=limit)
 
 
 def _spans(files: list[Stamp], reading: Reading, chunk_bytes: int) -> list[Span]:
@@ -126,14 +136,23 @@ def _text_bytes(file: Stamp, format: str | None) -> int:
     return file["size"] * (COMPRESSION_RATIO if packed else 1)
 
 
-def _batches(files: list[Stamp], sizes: dict[str, int], limit: int, depth: int = 0) -> Iterator[list[Stamp]]:
-    """Halve by a hash of the path until each batch fits in a chunk, so that a new file disturbs only its own batch."""
-    if len(files) <= MOST_FILES and sum(sizes[file["path"]] for file in files) <= limit:
-        if files:
-            yield files
-        return
-    halves: tuple[list[Stamp], list[Stamp]] = ([], [])
-    for file in files:
-        halves[xxhash.xxh3_64_intdigest(os.fsencode(file["path"]), depth) & 1].append(file)
-    for half in halves:
-        yield from _batches(half, sizes, limit, depth + 1)
+def _batches(files: list[Stamp], sizes: dict[str, int], limit: int) -> Iterator[list[Stamp]]:
+    """Runs of files that fit in a chunk; a large file is alone. They stay in order, which decides between duplicates.
+
+    Of the files that would end a batch at over half full, the one with the lowest hash of its path does. So a new
+    file seldom disturbs any batch but its own.
+    """
+    for is_large, run in groupby(files, lambda file: sizes[file["path"]] >= limit / 2):
+        rest = list(run)
+        if is_large:
+            yield from ([file] for file in rest)
+            continue
+        ends = [0.0, *accumulate(max(sizes[file["path"]], limit / MOST_FILES) for file in rest)]
+        hashes = [xxhash.xxh3_64_intdigest(os.fsencode(file["path"])) for file in rest]
+        start = 0
+        while ends[-1] - ends[start] > limit:
+            first, last = (bisect_right(ends, ends[start] + room) for room in (limit / 2, limit))
+            stop = min(range(first, last), key=lambda stop: hashes[stop - 1])
+            yield rest[start:stop]
+            start = stop
+        yield rest[start:]

@@ -20,11 +20,22 @@ class Slice(msgspec.Struct, frozen=True, array_like=True):
     lines_above: int = 0  # to add to its line numbers: a part of a file that starts at a guess counts from there
 
 
+class Edit(msgspec.Struct, frozen=True):
+    """A chunk's texts as filters left them."""
+
+    table: str  # its path in the cache's store
+    name: str  # what a chunk that was read with these texts would be called
+
+
 class Chunk(msgspec.Struct, frozen=True):
     name: str  # the hash of its documents' hashes: the same texts give the same name, from any file or format
     documents: int
     bytes: int
     slices: list[Slice]
+    edited: str | None = None  # a table whose texts and hashes take the place of those in the slices
+
+    def after(self, edit: Edit | None) -> "Chunk":
+        return msgspec.structs.replace(self, name=edit.name, edited=edit.table) if edit else self
 
 
 class BadRow(msgspec.Struct, frozen=True):

@@ -8,6 +8,7 @@ import msgspec
 from shardsmith.core.fingerprints import name_of_bytes
 from shardsmith.store.cache import Cache, key_of
 from shardsmith.store.chunks import Chunk
+from shardsmith.store.evidence import Evidence
 
 if TYPE_CHECKING:
     import numpy as np
@@ -33,6 +34,8 @@ class LabelledSource(msgspec.Struct, frozen=True):
 class PartitionManifest(msgspec.Struct, frozen=True):
     sources: dict[str, LabelledSource]
     notes: list[str]
+    matches: list[str] = []  # with `dedup`, the tables that say what each copy matched
+    evidence: Evidence | None = None
 
 
 class Labels(NamedTuple):

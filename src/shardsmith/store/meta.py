@@ -8,6 +8,7 @@ import msgspec
 from shardsmith.core.counts import Accounts
 from shardsmith.core.errors import UserError
 from shardsmith.core.labels import PARTITIONS
+from shardsmith.store.evidence import BenchmarkFacts
 from shardsmith.store.files import read_json
 
 META_FILE = "dataset_meta.json"
@@ -86,6 +87,8 @@ class Meta(TypedDict):
     notes: list[str]
     tokenizer: TokenizerFacts
     evaluation: NotRequired[Comparison]
+    limit: NotRequired[int]  # it is a trial, on that many records of each source
+    benchmarks: NotRequired[dict[str, BenchmarkFacts]]
     config: SavedConfig
     inputs: NotRequired[dict[str, InputFacts]]  # by path; not in format 1
     provenance: NotRequired[str]  # the path of its index; not in format 1

@@ -16,9 +16,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 import numpy as np
 
+from shardsmith.core.fingerprints import name_of_bytes
 from shardsmith.core.ragged import Ragged
 from shardsmith.store.cache import Cache
-from shardsmith.store.chunks import Chunk, Slice
+from shardsmith.store.chunks import Chunk, Edit, Slice
 from shardsmith.store.tables import Column, Table, narrowed, write_table
 
 if TYPE_CHECKING:
@@ -72,21 +73,34 @@ def write_segment(path: Path, batches: Sequence[ReadDocuments]) -> None:
     write_table(path, columns, runs)
 
 
+def write_edit(cache: Cache, table: str, texts: Sequence[Ragged], hashes: np.ndarray) -> Edit:
+    write_table(cache.path(table), {"text": texts, "hashes": hashes})
+    return Edit(table, name_of_bytes(hashes.data))
+
+
 def read_texts(cache: Cache, chunk: Chunk) -> Ragged:
-    return _read_ragged(cache, chunk, "text")
+    return _read_ragged(cache, _as_edited(chunk), "text")
+
+
+def read_text(cache: Cache, chunk: Chunk, row: int) -> bytes:
+    for rows in _as_edited(chunk).slices:
+        if row < rows.stop - rows.start:
+            return Table(cache.path(rows.segment)).ragged("text")[rows.start + row].tobytes()
+        row -= rows.stop - rows.start
+    raise IndexError(row)
 
 
 def read_lengths(cache: Cache, chunk: Chunk) -> np.ndarray:
     """Each document's bytes of text."""
-    return _read_array(cache, chunk, "text.lengths").astype(np.int64)
+    return _read_array(cache, _as_edited(chunk), "text.lengths").astype(np.int64)
 
 
 def read_hashes(cache: Cache, chunk: Chunk) -> np.ndarray:
-    return _read_array(cache, chunk, "hashes")
+    return _read_array(cache, _as_edited(chunk), "hashes")
 
 
 def read_group_hashes(cache: Cache, chunk: Chunk) -> np.ndarray:
-    """The hashes that decide partitions: those of the `group_by` values or, without any, of the texts."""
+    """The hashes that decide partitions: those of the `group_by` values or, without any, of the texts as read."""
     is_grouped = "groups" in Table(cache.path(chunk.slices[0].segment))
     return _read_array(cache, chunk, "groups" if is_grouped else "hashes")
 
@@ -110,6 +124,10 @@ def read_origins(cache: Cache, chunk: Chunk) -> Origins:
         file_numbers.append(run_of[rows.start : rows.stop] + len(files))
         files += [run.file for run in runs]
     return Origins(files, np.concatenate(file_numbers), np.concatenate(lines))
+
+
+def _as_edited(chunk: Chunk) -> Chunk:
+    return msgspec.structs.replace(chunk, slices=[Slice(chunk.edited, 0, chunk.documents)]) if chunk.edited else chunk
 
 
 def _read_ragged(cache: Cache, chunk: Chunk, column: str) -> Ragged:

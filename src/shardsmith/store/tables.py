@@ -61,6 +61,15 @@ def narrowed(counts: np.ndarray) -> np.ndarray:
     return counts.astype(np.min_scalar_type(int(counts.max(initial=0))), copy=False)
 
 
+def with_row_checks(matrix: np.ndarray) -> np.ndarray:
+    """A matrix of uint64 with a sum at the end of each row, for `Table.rows`."""
+    return np.column_stack([matrix, _row_checks(matrix, np.arange(len(matrix)))])
+
+
+def _row_checks(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij->i", matrix) + rows.astype(np.uint64) + np.uint64(1)
+
+
 def _write_array(file: BinaryIO, parts: Sequence[np.ndarray]) -> _Place:
     file.write(bytes(-file.tell() % ALIGNMENT))
     start, digest = file.tell(), xxhash.xxh3_64()
@@ -98,6 +107,15 @@ class Table:
             raise Damaged(self.path)
         return np.frombuffer(data, place.dtype).reshape(-1, *place.row_shape)
 
+    def rows(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Some rows of a matrix that was stored `with_row_checks`. The rest of it is neither read nor checked."""
+        place = self._footer.columns[name]
+        data = self._map(place.start, place.size, mmap.MAP_SHARED) if len(rows) else memoryview(b"")
+        taken = np.frombuffer(data, place.dtype).reshape(-1, *place.row_shape).take(rows, axis=0)
+        if not np.array_equal(_row_checks(taken[:, :-1], rows), taken[:, -1]):
+            raise Damaged(self.path)
+        return np.ascontiguousarray(taken[:, :-1])
+
     def lengths(self, name: str) -> np.ndarray:
         """Those of a ragged column's rows, without reading its values."""
         return self.array(f"{name}.lengths").astype(np.int64)
@@ -105,11 +123,11 @@ class Table:
     def ragged(self, name: str) -> Ragged:
         return Ragged.from_lengths(self.array(name), self.lengths(name))
 
-    def _map(self, start: int, size: int) -> memoryview:
+    def _map(self, start: int, size: int, flags: int = MAP_FLAGS) -> memoryview:
         lead = start % mmap.ALLOCATIONGRANULARITY
         with self._open() as file:
             try:
-                mapped = mmap.mmap(file.fileno(), lead + size, MAP_FLAGS, mmap.PROT_READ, offset=start - lead)
+                mapped = mmap.mmap(file.fileno(), lead + size, flags, mmap.PROT_READ, offset=start - lead)
             except ValueError:  # the column reaches past the end of the file
                 raise Damaged(self.path) from None
         return memoryview(mapped)[lead:]

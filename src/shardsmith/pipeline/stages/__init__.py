@@ -1,10 +1,12 @@
 """The stages, in the order in which they run. Each has a module here, and a rule of its name in `workflow/rules`."""
 
 from shardsmith.pipeline.stage import Stage
+from shardsmith.pipeline.stages.curate import Curate
 from shardsmith.pipeline.stages.encode import Tokenize
 from shardsmith.pipeline.stages.evaluate import Evaluate
 from shardsmith.pipeline.stages.export import Export
 from shardsmith.pipeline.stages.mask import Mask
+from shardsmith.pipeline.stages.match import Match
 from shardsmith.pipeline.stages.meta import Publish
 from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split, SplitHub
@@ -13,6 +15,8 @@ from shardsmith.pipeline.stages.tokenizer import Baseline, PrepareTokenizer
 _IN_ORDER: list[type[Stage]] = [
     Split,
     SplitHub,
+    Curate,
+    Match,
     Partition,
     PrepareTokenizer,
     Baseline,

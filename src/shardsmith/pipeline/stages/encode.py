@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
+from shardsmith.pipeline.stages.curate import Curate, curated_chunks
 from shardsmith.pipeline.stages.split import SPLITS, Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.cache import key_of
@@ -56,7 +57,7 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         return TokenizeSettings(config.tokenizer.engine, sources)
 
     def needs(self) -> Sequence[str]:
-        return *SPLITS, PrepareTokenizer.name
+        return *SPLITS, Curate.name, PrepareTokenizer.name
 
     @cached_property
     def folder(self) -> str:
@@ -78,7 +79,7 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
 
     def tasks(self) -> list[ChunkToEncode]:
         """Equal chunks share theirs."""
-        tasks = (self.task_for(source, chunk) for source, chunk in self.build[Split].chunks())
+        tasks = (self.task_for(source, chunk) for source, chunk, _ in curated_chunks(self.build))
         return list({task.place: task for task in tasks}.values())
 
     def is_done(self, task: ChunkToEncode) -> bool:

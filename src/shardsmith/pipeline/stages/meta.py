@@ -16,6 +16,7 @@ from shardsmith.core.fingerprints import checksum
 from shardsmith.pipeline.stage import Resources, Stage, Task, minutes
 from shardsmith.pipeline.stages.evaluate import Evaluate
 from shardsmith.pipeline.stages.mask import Mask
+from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.report import REPORT_FILE
@@ -23,6 +24,7 @@ from shardsmith.report.card import CARD_FILE, card
 from shardsmith.store.cache import key_of
 from shardsmith.store.chunks import read_bad_rows
 from shardsmith.store.damage import Damaged
+from shardsmith.store.evidence import MATCHES_FILE
 from shardsmith.store.files import files_under, write_json, write_text
 from shardsmith.store.ledger import DATA, read_ledger, refuse_edited, refuse_foreign
 from shardsmith.store.locks import lock
@@ -61,7 +63,7 @@ class Publish(Stage[PublishSettings, Task]):
         masked = [task.place for task in self.build[Mask].tasks()]
         versions = {name: stage.code for name, stage in self.build.stages.items()}
         return key_of(
-            plan.config, versions, self.build[Split].key, self.build[PrepareTokenizer].manifest, masked, evaluated
+            plan.config, versions, self.build[Partition].place, self.build[PrepareTokenizer].manifest, masked, evaluated
         )
 
     def tasks(self) -> list[Task]:
@@ -135,7 +137,11 @@ class Publish(Stage[PublishSettings, Task]):
                     rows = read_bad_rows(self.cache, stored.manifest())
                     file.writelines(json.dumps(msgspec.structs.asdict(row)) + "\n" for row in rows)
         write_text(draft / REBUILD_FILE, rebuilding_config(meta))
-        write_text(draft / REPORT_FILE, render_report(self.build.output, meta))
+        evidence = self.build[Partition].manifest.evidence
+        if evidence and (self.build.config.dedup or evidence.benchmarks):
+            _require_sound(self.cache.path(evidence.listing), evidence.listing_checksum)
+            shutil.copyfile(self.cache.path(evidence.listing), draft / MATCHES_FILE)
+        write_text(draft / REPORT_FILE, render_report(self.build.output, meta, evidence))
         write_text(draft / CARD_FILE, card(meta))
 
     def resources(self, text_bytes: int) -> Resources:

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from shardsmith.partition.settings import PartitionSettings
 from shardsmith.pipeline.stage import Resources, Stage, Task, minutes
+from shardsmith.pipeline.stages.curate import Curate, curated_chunks
+from shardsmith.pipeline.stages.match import Match
 from shardsmith.pipeline.stages.split import SPLITS, Split
 from shardsmith.store.cache import key_of
+from shardsmith.store.evidence import MATCHES_FILE, Evidence
 from shardsmith.store.labels import PartitionManifest
 from shardsmith.store.manifests import find_manifest, read_manifest, write_manifest
 
@@ -30,16 +35,19 @@ class Partition(Stage[PartitionSettings, Task]):
             seed=config.partition.seed,
             grouped=config.partition.group_by is not None,
             keep_leaks=config.partition.keep_leaks,
-            dedup=config.dedup,
+            dedup=bool(config.dedup),
             requested=config.requested_partitions,
         )
 
     def needs(self) -> Sequence[str]:
-        return SPLITS
+        return *SPLITS, Curate.name, Match.name
 
     @cached_property
     def place(self) -> str:
-        return f"partition/{key_of(self.code, self.settings, self.build[Split].key)}"
+        curation = [
+            (self.build[kind].code, self.build[kind].settings) for kind in (Curate, Match) if kind in self.build
+        ]
+        return f"partition/{key_of(self.code, self.settings, self.build[Split].key, curation)}"
 
     @cached_property
     def manifest(self) -> PartitionManifest:
@@ -54,8 +62,20 @@ class Partition(Stage[PartitionSettings, Task]):
     def run(self, task: Task, threads: int) -> None:
         from shardsmith.partition.stage import label_documents
 
-        manifest = label_documents(self.cache, self.settings, self.build[Split].manifests, task.place)
+        chunks, sources = curated_chunks(self.build), self.build[Split].manifests
+        near_matches = [bucket.table for bucket in self.build[Match].tasks()] if Match in self.build else []
+        manifest = label_documents(self.cache, self.settings, sources, chunks, near_matches, task.place)
+        if Curate in self.build or self.settings.dedup:
+            hits = [curated.hits if curated else None for _, _, curated in chunks]
+            manifest = msgspec.structs.replace(manifest, evidence=self._gather_evidence(manifest, hits))
         write_manifest(self.cache.path(f"{task.place}.json"), manifest)
+
+    def _gather_evidence(self, manifest: PartitionManifest, hits: list[str | None]) -> Evidence:
+        from shardsmith.curate.evidence import gather_evidence
+
+        chunks = [chunk for source in manifest.sources.values() for chunk in source.chunks]
+        benchmarks = self.build[Curate].benchmarks if any(hits) else None
+        return gather_evidence(self.cache, chunks, manifest.matches, hits, benchmarks, f"{self.place}/{MATCHES_FILE}")
 
     def resources(self, text_bytes: int) -> Resources:
         # The documents may not be counted yet. Allow 6 bytes for each, and 100 bytes of text to a document.

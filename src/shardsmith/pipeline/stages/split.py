@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,14 +12,16 @@ import msgspec
 
 from shardsmith.core.errors import UserError
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
+from shardsmith.split.readers.settings import CellColumn
 from shardsmith.split.stage import StoredStream
-from shardsmith.split.streams import Stream, plan_streams
+from shardsmith.split.streams import Stream, plan_streams, trial_of
 from shardsmith.store.cache import key_of
 from shardsmith.store.chunks import Chunk, StreamManifest
 from shardsmith.store.files import remove
 
 if TYPE_CHECKING:
     from shardsmith.config.model import Config
+    from shardsmith.config.source import Source
 
 STREAMS_CHECKED = 50  # for each source: this runs on a login node, and each job checks its own files anyway
 
@@ -27,6 +29,7 @@ STREAMS_CHECKED = 50  # for each source: this runs on a login node, and each job
 class SplitSettings(msgspec.Struct, frozen=True):
     sources: dict[str, list[Stream]]
     chunk_bytes: int
+    benchmarks: list[Stream] = []  # one for each file of `decontaminate`
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,22 @@ class Split(Stage[SplitSettings, Part]):
         sources = {}
         for source in config.sources:
             group_by = None if source.partition else config.partition.group_by
-            sources[source.label] = plan_streams(source, chunk_bytes, group_by, own_folders)
-        return SplitSettings(sources, chunk_bytes)
+            streams = plan_streams(source, chunk_bytes, group_by, own_folders, _cells_of(config, source))
+            sources[source.label] = [trial_of(streams, config.limit)] if config.limit else streams
+        benchmarks = [
+            stream
+            for source in config.benchmarks
+            for stream in plan_streams(source, chunk_bytes, None, own_folders, batched=False)
+        ]
+        return SplitSettings(sources, chunk_bytes, benchmarks)
 
     @cached_property
     def sources(self) -> dict[str, list[StoredStream]]:
         return {name: list(map(self._stored, streams)) for name, streams in self.settings.sources.items()}
+
+    @cached_property
+    def benchmarks(self) -> list[StoredStream]:
+        return list(map(self._stored, self.settings.benchmarks))
 
     def _stored(self, stream: Stream) -> StoredStream:
         # All versions of the same files share a parent folder, in which only the latest is kept.
@@ -63,12 +76,14 @@ class Split(Stage[SplitSettings, Part]):
     @property
     def streams(self) -> list[StoredStream]:
         """Each once, though two sources may share it."""
-        return list({stored.folder: stored for streams in self.sources.values() for stored in streams}.values())
+        streams = chain(*self.sources.values(), self.benchmarks)
+        return list({stored.folder: stored for stored in streams}.values())
 
     @property
     def key(self) -> str:
         """Stands for all that the stage gives."""
-        return key_of([(name, [stored.folder for stored in streams]) for name, streams in self.sources.items()])
+        sources = [(name, [stored.folder for stored in streams]) for name, streams in self.sources.items()]
+        return key_of(sources, [stored.folder for stored in self.benchmarks])
 
     @cached_property
     def manifests(self) -> dict[str, list[StreamManifest]]:
@@ -116,7 +131,7 @@ class Split(Stage[SplitSettings, Part]):
     def check(self) -> None:
         from shardsmith.split.check import check_stream
 
-        for streams in self.build[Split].sources.values():
+        for streams in (*self.build[Split].sources.values(), self.build[Split].benchmarks):
             for stored in islice((stored for stored in streams if not stored.is_cut()), STREAMS_CHECKED):
                 check_stream(stored.stream)
 
@@ -145,7 +160,8 @@ class SplitHub(Split):
 
     @classmethod
     def freeze(cls, config: Config) -> SplitSettings | None:
-        return SplitSettings({}, 0) if any(source.needs_network for source in config.sources) else None
+        sources = (*config.sources, *config.benchmarks)
+        return SplitSettings({}, 0) if any(source.needs_network for source in sources) else None
 
     @classmethod
     def folder_name(cls) -> str:
@@ -159,3 +175,9 @@ class SplitHub(Split):
 
 
 SPLITS = (Split.name, SplitHub.name)
+
+
+def _cells_of(config: Config, source: Source) -> list[CellColumn]:
+    """The columns that later stages read besides the text."""
+    numeric = [name for name, condition in source.where.items() if condition.needs_number]
+    return [CellColumn(name, "where", name in numeric, optional=True) for name in config.curated_columns(source)]
