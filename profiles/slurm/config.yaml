@@ -13,12 +13,9 @@ executor: slurm
 retries: 2
 keep-going: true # one bad file should not idle the cluster for a weekend
 latency-wait: 60 # a shared file system can be slow to show another node's files
+__use_yte__: true # a value that starts with `?` is computed
+__definitions__: ["from shardsmith.pipeline.slurm import status_command"]
 slurm-status-command: ?status_command() # squeue, or sacct on a cluster that forgets finished jobs early
 slurm-init-seconds-before-status-checks: 5
 seconds-between-status-checks: 5
 slurm-jobname-prefix: shardsmith
-
-# These let a value that starts with `?` be computed.
-__use_yte__: true
-__definitions__:
-  - from shardsmith.pipeline.slurm import status_command
