@@ -4,7 +4,7 @@ rule curate:
         needed_by("curate"),
     output:
         receipt("curate"),
-    threads: jobs_of("curate").threads
+    threads: threads_for("curate")
     resources:
         mem_mb=memory_for("curate"),
         runtime=minutes_for("curate"),
@@ -18,7 +18,7 @@ rule match:
         needed_by("match"),
     output:
         receipt("match"),
-    threads: jobs_of("match").threads
+    threads: threads_for("match")
     resources:
         mem_mb=memory_for("match"),
         runtime=minutes_for("match"),
