@@ -24,12 +24,27 @@ def parser() -> argparse.ArgumentParser:
 
     inspect = command("inspect", "print a summary of an output folder, and decoded rows")
     verify = command("verify", "check an output folder's checksums, counts, ids and masks")
-    for reader in (inspect, verify):
+    trace = command("trace", "go from a row to the records in it, or from a record to its rows")
+    for reader in (inspect, verify, trace):
         reader.add_argument("folder", type=Path, nargs="?", default=Path("results"), help="default: results")
     inspect.add_argument("--partition", choices=PARTITIONS, default="train", help="default: train")
-    inspect.add_argument("--rows", type=int, default=3, help="how many rows to show; default: 3")
+    shown = inspect.add_mutually_exclusive_group()
+    shown.add_argument("--rows", type=int, help="how many rows to show; default: 3")
+    shown.add_argument("--row", type=int, metavar="N", help="show this row, as `load` numbers it, and its records")
     inspect.add_argument("--seed", type=int, default=0, help="another seed shows other rows")
     inspect.add_argument("--color", choices=("auto", "always", "never"), default="auto")
+
+    traced = trace.add_mutually_exclusive_group(required=True)
+    traced.add_argument("--row", type=int, metavar="N", help="a row, from 0, as `load` numbers it")
+    traced.add_argument("--record", metavar="FILE:LINE", help="add :N for the Nth of several records on that line")
+    trace.add_argument("--partition", choices=PARTITIONS, help="that of --row; default: train")
+    trace.add_argument("--source", help="look at this source alone, and number rows as `load(source=...)` does")
+    trace.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
+
+    diff = command("diff", "say what differs between two output folders; exit with 1 if anything does")
+    diff.add_argument("first", type=Path)
+    diff.add_argument("second", type=Path)
+    diff.add_argument("--all", action="store_true", dest="show_all", help="shorten no list")
 
     clean = command("clean", "free the cache that no existing output folder needs")
     clean.add_argument("--configfile", type=Path, help="the config that names the cache; default: config.yaml")
@@ -42,8 +57,7 @@ def main() -> int:
     options = vars(parser().parse_args())
     name = options.pop("command")
     try:
-        getattr(import_module(f"shardsmith.commands.{name}"), name)(**options)
+        return getattr(import_module(f"shardsmith.commands.{name}"), name)(**options) or 0
     except (UserError, OSError) as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr)
-        return 1
-    return 0
+        return 2 if name == "diff" else 1  # for `diff`, 1 means that the folders differ

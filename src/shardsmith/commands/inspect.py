@@ -6,14 +6,16 @@ from pathlib import Path
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.wording import counted, percent, printable
+from shardsmith.provenance.tracer import Tracer, describe_row
 from shardsmith.report.decoding import Fragment
 from shardsmith.report.rates import padding_rate
-from shardsmith.report.samples import Sample, builder_of, draw_samples, legend
+from shardsmith.report.samples import Sample, builder_of, draw_samples, legend, place_among, read_samples
 from shardsmith.report.summary import summary
 from shardsmith.rows.builder import settings_of
-from shardsmith.store.meta import Meta, read_meta, shards_of
+from shardsmith.store.meta import Meta, read_meta, shards_of, size_of
 
-MOST_TOKENS = 2048
+ROWS_SHOWN = 3
+MOST_TOKENS = 2048  # of a row that was not asked for by its number
 COLOURS = {
     "masked": "30;43",
     "random": "30;45",
@@ -26,24 +28,41 @@ BRACKETS = {"masked": "⟦{}⟧", "random": "⟦{}⟧", "unchanged": "⟦={}⟧"
 GUTTER = "│ "  # starts each line of corpus text, which so cannot pass for one of ours
 
 
-def inspect(folder: Path, partition: str, rows: int, seed: int, color: str) -> None:
+def inspect(folder: Path, partition: str, rows: int | None, seed: int, color: str, row: int | None = None) -> None:
     meta = read_meta(folder)
+    rows = ROWS_SHOWN if rows is None else rows
     if rows < 0:
         raise UserError("--rows must be 0 or more")
     if rows and not shards_of(meta, partition):
         raise UserError(f"{folder} has no {partition} rows: name another with --partition")
     coloured = color == "always" or (color == "auto" and sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
-    print(f"{_describe(meta)}\n{summary(meta, folder)}")
+    if row is None:
+        print(f"{_describe(meta)}\n{summary(meta, folder)}")
+    elif not 0 <= row < size_of(meta, partition):
+        raise UserError(f"there is no row {row}: {partition} has rows 0 to {size_of(meta, partition) - 1} in {folder}")
+    else:
+        print(_describe_row(folder, meta, partition, row))
     if not rows:
         return
     try:
         builder = builder_of(folder, meta)
         if key := _legend(legend(builder, meta), coloured):
             print(f"\n{key}")
-        for sample in draw_samples(folder, meta, builder, partition, count=rows, seed=seed, most_tokens=MOST_TOKENS):
+        if row is None:
+            samples = draw_samples(folder, meta, builder, partition, count=rows, seed=seed, most_tokens=MOST_TOKENS)
+        else:
+            place = place_among({path: meta["shards"][path]["rows"] for path in shards_of(meta, partition)}, row)
+            samples = read_samples(folder, meta, builder, [place], sys.maxsize)
+        for sample in samples:
             print("\n" + _show(sample, coloured))
     except (ValueError, OSError) as error:
         raise UserError(f"a row could not be read ({error}): run `shardsmith verify` on {folder}") from None
+
+
+def _describe_row(folder: Path, meta: Meta, partition: str, row: int) -> str:
+    if "provenance" not in meta:
+        return f"Row {row} of {partition}. This folder holds no origins."
+    return describe_row(row, partition, Tracer(folder, meta).row(row, partition))
 
 
 def _describe(meta: Meta) -> str:

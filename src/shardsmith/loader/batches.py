@@ -7,7 +7,7 @@ import torch
 
 from shardsmith.core.errors import UserError
 from shardsmith.loader.collator import Collator
-from shardsmith.loader.sampler import Sampler
+from shardsmith.loader.sampler import Sampler, TracedRow
 
 
 class Batches:
@@ -36,6 +36,9 @@ class Batches:
         for batch in self._loader:
             self.sampler.advance()
             yield batch
+
+    def trace(self, step: int, epoch: int = 0) -> list[TracedRow]:
+        return self.sampler.trace(step, epoch)
 
     def state_dict(self) -> dict[str, Any]:
         return self.sampler.state_dict()

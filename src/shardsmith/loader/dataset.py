@@ -7,7 +7,7 @@ import random
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import torch
 
     from shardsmith.loader.batches import Batches
+    from shardsmith.provenance.tracer import Fate, Origin, Tracer
 
 MOST_OPEN_SHARDS = 20_000  # Linux allows a process 65,530 memory maps
 
@@ -63,6 +64,7 @@ class Dataset:
         facts = [self.meta["shards"][path] for path in self._paths]
         self._firsts = [0, *accumulate(shard["rows"] for shard in facts)]
         self._open: dict[int, Shard] = {}
+        self._opened_tracer: Tracer | None = None
         self._epoch: torch.Tensor | None = None  # known only under `Trainer` or accelerate
         # The meta file lists a source's shards together, so each source is one run of rows.
         self.sources: dict[str, SourceSize] = {}
@@ -85,7 +87,7 @@ class Dataset:
         return f"<{len(self):,} {self.objective.name} rows{source} of {self.partition} in {self.folder}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_open": {}}
+        return self.__dict__ | {"_open": {}, "_opened_tracer": None}
 
     def __len__(self) -> int:
         # The length is all that `Trainer`'s loader is sure to ask of a data set as each epoch starts.
@@ -144,6 +146,22 @@ class Dataset:
             path = self._paths[number]
             self._open[number] = Shard(self.folder / path, self.meta["shards"][path]["bytes"])
         return self._open[number]
+
+    def trace(self, index: int) -> list[Origin]:
+        """The source, file, line and id of each document in that row."""
+        row = operator.index(index)
+        return self._tracer.row(row + self._firsts[-1] if -self._firsts[-1] <= row < 0 else row, self.partition)
+
+    def trace_record(self, file: str | PathLike[str], line: int, position: int | None = None) -> Fate:
+        """The partition and rows that hold the record, or why it was dropped."""
+        return self._tracer.record(fspath(file), line, position)
+
+    @property
+    def _tracer(self) -> Tracer:
+        from shardsmith.provenance.tracer import Tracer
+
+        self._opened_tracer = self._opened_tracer or Tracer(self.folder, self.meta, self.source)
+        return self._opened_tracer
 
     def collator(self, **options: Any) -> Collator:
         """A `collate_fn` for this objective. The options are the fields of `Collator`."""

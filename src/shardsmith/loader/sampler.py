@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from shardsmith.loader.permutation import permute
 
 if TYPE_CHECKING:
     from shardsmith.loader.dataset import Dataset
+    from shardsmith.provenance.tracer import Origin
 
 WINDOW_STEPS = 256  # steps that are worked out together, and whose rows `by_length` sorts
 
@@ -25,6 +26,12 @@ class Indices(list[int]):
     """A batch's rows. The seed of their fresh masks travels with them, so that any worker draws the same ones."""
 
     seed: tuple[int, ...]
+
+
+class TracedRow(TypedDict):
+    rank: int
+    row: int
+    documents: list[Origin]
 
 
 class Sampler:
@@ -163,6 +170,19 @@ class Sampler:
                     indices = Indices(rows[rank::world_size].tolist())
                     indices.seed = (self.seed, epoch, step, rank)
                     yield indices
+
+    def trace(self, step: int, epoch: int = 0) -> list[TracedRow]:
+        """The rows of each rank in turn at that step, which counts from 0 and may run on into later epochs."""
+        if step < 0 or epoch < 0:
+            raise UserError("`step` and `epoch` count from 0.")
+        later_epochs, step = divmod(step, self.steps)
+        rows = self._window(epoch + later_epochs, step - step % WINDOW_STEPS)[step % WINDOW_STEPS].tolist()
+        documents = {row: self.dataset.trace(row) for row in sorted(rows)}  # so that each shard is looked up once
+        return [
+            TracedRow(rank=rank, row=row, documents=documents[row])
+            for rank in range(self.world_size)
+            for row in rows[rank :: self.world_size]
+        ]
 
     def _window(self, epoch: int, start: int) -> list[np.ndarray]:
         """The rows of all ranks, for each step from `start` on."""

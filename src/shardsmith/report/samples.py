@@ -1,7 +1,7 @@
 """Draw a few rows of a published data set, and decode them."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -41,8 +41,15 @@ def legend(builder: RowBuilder, meta: Meta) -> dict[str, str]:
 def draw_samples(
     output: Path, meta: Meta, builder: RowBuilder, partition: str, *, count: int, seed: int, most_tokens: int
 ) -> Iterator[Sample]:
+    return read_samples(output, meta, builder, _places(meta, partition, count, random.Random(seed)), most_tokens)
+
+
+def read_samples(
+    output: Path, meta: Meta, builder: RowBuilder, places: Iterable[tuple[str, int]], most_tokens: int
+) -> Iterator[Sample]:
+    """Each place is a shard and a row in it."""
     decoder = Decoder(output / meta["tokenizer"]["path"])
-    for shard, number in _places(meta, partition, count, random.Random(seed)):
+    for shard, number in places:
         row = decode_row(_read_row(output / shard, number), builder, decoder, most_tokens)
         yield Sample(meta["shards"][shard]["source"], shard, number, row)
 
@@ -60,12 +67,16 @@ def _places(meta: Meta, partition: str, count: int, rng: random.Random) -> Itera
 
 def _draw(shards: dict[str, int], count: int, rng: random.Random) -> Iterator[tuple[str, int]]:
     total = sum(shards.values())
-    for number in rng.sample(range(total), min(count, total)):
-        for path, rows in shards.items():
-            if number < rows:
-                yield path, number
-                break
-            number -= rows
+    return (place_among(shards, number) for number in rng.sample(range(total), min(count, total)))
+
+
+def place_among(shards: dict[str, int], number: int) -> tuple[str, int]:
+    """The shard that holds that row of them all, and the row's number in it. `shards` gives each one's rows."""
+    for path, rows in shards.items():
+        if number < rows:
+            return path, number
+        number -= rows
+    raise IndexError(number)
 
 
 def _read_row(shard: Path, number: int) -> Rows:

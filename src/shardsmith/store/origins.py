@@ -37,7 +37,6 @@ class PackedOrigins(msgspec.Struct, frozen=True):
     line_steps: Numbers  # how far each record starts below the one before it in its run
     positions: Numbers  # among the records that start on its line, from 1; or 0 if it is the only one
     is_document: Numbers
-    reason: str  # why the others gave no document
     ids: Ids | None
 
 
@@ -89,13 +88,11 @@ class OriginsWriter:
         steps[starts] = 0
         columns = np.diff(starts, append=len(lines)), lines[starts], steps, positions, is_document
         run_lengths, first_lines, line_steps, packed_positions, flags = map(Numbers.of, columns)
-        origins = PackedOrigins(
-            files, run_lengths, first_lines, line_steps, packed_positions, flags, self._reason, _ids(batches)
-        )
+        origins = PackedOrigins(files, run_lengths, first_lines, line_steps, packed_positions, flags, _ids(batches))
         path = f"{self._place}.{len(self._files)}.{self._reason}.origins"
         checksum = write_packed(self._cache.path(path), origins)
-        documents = int(np.count_nonzero(is_document))
-        self._files.append(OriginsFile(path, checksum, documents, int(lines.min()), int(lines.max())))
+        documents, least, most = int(np.count_nonzero(is_document)), int(lines.min()), int(lines.max())
+        self._files.append(OriginsFile(path, checksum, len(lines), documents, self._reason, least, most))
 
 
 def _runs(batches: Sequence[OriginsBatch], steps: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -128,18 +125,17 @@ class RecordOrigins:
     """One file of origins, unpacked. Its records are numbered from 0."""
 
     def __init__(self, packed: PackedOrigins, lines_above: int) -> None:
-        self._packed, self.reason = packed, packed.reason
+        self._packed = packed
         lengths = packed.run_lengths.array()
         passed = Ragged.from_lengths(np.cumsum(packed.line_steps.array()), lengths)
         shifts = packed.first_lines.array() + lines_above - passed.values[passed.offsets[:-1]]
         self._lines = Ragged(passed.values + np.repeat(shifts, lengths), passed.offsets)  # a row for each run
-        self._positions = packed.positions.array()
         self.documents = np.flatnonzero(packed.is_document.array())  # the record behind each
 
     def place(self, record: int) -> tuple[str, int, int]:
         """The record's file, line and position."""
         run = np.searchsorted(self._lines.offsets, record, "right") - 1
-        return self._packed.files[run], int(self._lines.values[record]), int(self._positions[record])
+        return self._packed.files[run], int(self._lines.values[record]), self._packed.positions[record]
 
     def id(self, record: int) -> object:
         return None if self._ids is None else self._ids.slice(record, record + 1).values()[0]

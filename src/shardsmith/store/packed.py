@@ -31,6 +31,9 @@ class Numbers(msgspec.Struct, frozen=True, array_like=True):
         digits = little_endian.view(np.uint8).reshape(len(values), values.itemsize)
         return cls(len(values), digits[:, :width].T.tobytes())
 
+    def __getitem__(self, place: int) -> int:
+        return int.from_bytes(self.planes[place :: self.count], "little")
+
     def array(self) -> np.ndarray:
         digits = np.zeros((self.count, 8), np.uint8)
         for place, plane in enumerate(np.frombuffer(self.planes, np.uint8).reshape(-1, self.count or 1)):

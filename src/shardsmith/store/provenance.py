@@ -18,7 +18,9 @@ class PackedFile(msgspec.Struct, frozen=True, array_like=True):
 class OriginsFile(msgspec.Struct, frozen=True):
     path: str  # in the cache's store; in the index, in the output folder
     checksum: str
-    documents: int  # among its records
+    records: int
+    documents: int  # among those
+    reason: str  # why the others gave no document
     least_line: int
     most_line: int
     lines_above: int = 0  # to add to those two and to the lines that it holds

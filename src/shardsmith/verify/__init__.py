@@ -7,6 +7,7 @@ REPUBLISH = "Rewrite the meta file with `snakemake --cores all --forcerun meta`.
 RESTORE = "To restore a file of the tokenizer, delete it and run the workflow again."
 REEXPORT = "Rewrite damaged exports with `snakemake --cores all --forcerun export`."
 REBUILD = "Rebuild damaged shards with `snakemake --cores all --forcerun mask`."
+RETRACE = "Delete the damaged files in provenance/, and run the workflow again."
 MOVE_AWAY = "Move stray shards out of the folder, or a loader that lists it will train on them."
 
 

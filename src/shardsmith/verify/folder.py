@@ -14,6 +14,7 @@ from shardsmith.store.vocabulary import Vocabulary
 from shardsmith.verify import REBUILD, REPUBLISH, Fault
 from shardsmith.verify.accounts import check_accounts, compare_tallies
 from shardsmith.verify.files import check_exports, check_listing, check_tokenizer
+from shardsmith.verify.provenance import check_provenance
 from shardsmith.verify.shards import check_bytes, check_rows
 from shardsmith.verify.structure import Structure
 
@@ -41,6 +42,7 @@ def find_faults(output: Path, meta: Meta) -> list[Fault]:
         *(fault for fault in results.values() if isinstance(fault, Fault)),
         *tokenizer_faults,
         *check_exports(output),
+        *check_provenance(output, meta),
         *(Fault(META_FILE, problem, REPUBLISH) for problem in problems),
     ]
 

@@ -1,0 +1,1 @@
+"""Read where an output folder's rows came from, and compare two folders."""
