@@ -22,7 +22,7 @@ def free_room_one_piece_at_a_time(sizes, room):
 
 @given(st.lists(st.integers(1, 6) | st.integers(1, 40), max_size=200))
 def test_best_fit_equals_the_textbook_algorithm(sizes):
-    plan = best_fit(Pieces.of_documents(np.arange(len(sizes)), np.array(sizes, np.int64)), 40)
+    plan = best_fit(Pieces.of_documents(np.arange(len(sizes)), np.array(sizes, np.int64), np.arange(len(sizes))), 40)
     assert sorted(plan.pieces.starts) == list(range(len(sizes)))
     free = 40 - Ragged(plan.pieces.sizes, plan.offsets).sums()
     assert sorted(free) == free_room_one_piece_at_a_time(sizes, 40)

@@ -1,6 +1,6 @@
 """From a chunk's documents to shuffled, masked rows, a block at a time. No file is touched here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -38,48 +38,34 @@ class RowMaker:
         # Each document's text, without the special ids that it brings along and that the builder will put back.
         before, after = self.builder.added_ids() if self.trained is None else ([], [])
         self._starts, self._lengths = _without_ends(self.documents.ids, before, after)
+        self._meant = self._truncate(self._lengths)
 
     def blocks(
         self, partition: str, members: np.ndarray, rng: np.random.Generator, shuffle: bool = True
     ) -> Iterator[Rows]:
         """The rows, as they are stored, of the documents with these numbers. A number may come several times."""
-        builder = self.builder
-        times = np.bincount(members, minlength=len(self.documents))
-        documents = self._filter(np.flatnonzero(times > 0))
-        groups = [rng.permutation(documents) if shuffle else documents, *self._repeats(documents, times, rng)]
-        copies = np.concatenate(groups)  # the document behind each number in `Pieces.owners`
-        lengths = self._truncated_lengths(copies)
-        plan = self._plan(copies, lengths, groups, rng)
-        lost: list[Pieces] = []  # for want of a label
-        if self.trained is not None:
-            has_label = _has_label(plan.pieces, self.trained)
-            lost.append(plan.pieces.take(~has_label))
-            plan = plan.keep_pieces(has_label)
-
-        self.sizes[partition] = {"rows": 0, "tokens": 0}
-        contents = self._contents[partition] = []
-        # Where each document has a row to itself, the rows are shuffled already.
-        is_shuffled = builder.packing == "none" and len(plan) == len(documents) == len(copies) and not lost
-        for block in self._divide(plan, rng.permutation(len(plan)) if shuffle and not is_shuffled else None):
-            ids = builder.gather(block, self.ids)
-            trimmed = builder.without_doubles(block, ids) or block
-            if trimmed is not block:
-                ids = builder.gather(trimmed, self.ids)
-            if not (maskable := builder.maskable(ids)).all():
-                lost.append(block.take(np.flatnonzero(~maskable)).pieces)
-                if not maskable.any():
-                    continue
-                trimmed, ids = trimmed.take(np.flatnonzero(maskable)), ids.take(np.flatnonzero(maskable))
-            contents.append(Ragged(copies[trimmed.pieces.owners].astype(np.int32), trimmed.offsets))
-            yield self._finish(partition, ids, trimmed, rng)
-        self._account(partition, documents, copies, lengths, lost)
+        self.sizes[partition], self._contents[partition] = {"rows": 0, "tokens": 0}, []
+        times = np.bincount(members, minlength=len(self.documents)).astype(np.int32)
+        documents = self._filter(np.flatnonzero(times > 0).astype(np.int32))
+        # Of a document's copies, the one that keeps most ids counts as kept, and the others as repeats.
+        most_ids = np.zeros(len(self.documents), np.int32)
+        copies = stored_ids = 0
+        for group in self._groups(documents, times, rng, shuffle):
+            stored = yield from self._rows_of(partition, group, rng, shuffle)
+            np.maximum(most_ids, stored, out=most_ids)
+            copies, stored_ids = copies + int(np.count_nonzero(stored)), stored_ids + int(stored.sum())
+        self._account(partition, documents, most_ids)
+        self.ledger.repeat(copies - int(np.count_nonzero(most_ids)), stored_ids - int(most_ids.sum()))
 
     def documents_of_rows(self, partition: str) -> Ragged:
         """For each row that `blocks` gave, the number of the document behind each of its pieces."""
         return Ragged.concatenate(self._contents[partition] or [Ragged.from_lists([])])
 
-    def _repeats(self, documents: np.ndarray, times: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """The further copies of documents, in groups that are packed apart, so that none meets its own copy."""
+    def _groups(
+        self, documents: np.ndarray, times: np.ndarray, rng: np.random.Generator, shuffle: bool
+    ) -> Iterator[np.ndarray]:
+        """The documents, then their repeats. Each group gets rows of its own, so no document meets its own copy."""
+        yield rng.permutation(documents) if shuffle else documents
         for made in range(1, times.max(initial=1)):
             documents = documents[times[documents] > made]
             # Best fit goes by length, and would pair the same documents each time unless they are dealt out anew.
@@ -100,26 +86,45 @@ class RowMaker:
                 documents = documents[~failed[documents]]
         return documents
 
-    def _truncated_lengths(self, documents: np.ndarray) -> np.ndarray:
-        lengths = self._lengths[documents]
+    def _truncate(self, lengths: np.ndarray) -> np.ndarray:
+        """How many ids of each document are meant for rows."""
         if self.builder.objective.overflow != "truncate":
             return lengths
         truncated = np.minimum(lengths, self.builder.longest_document)
         if self._whole:
-            starts = self._starts[documents]
-            before_stretch = self._whole.back_out(starts + truncated) - starts
+            before_stretch = (self._whole.back_out(self._starts + truncated) - self._starts).astype(np.int32)
             truncated = np.where((truncated < lengths) & (before_stretch > 0), before_stretch, truncated)
         return truncated
 
-    def _plan(
-        self, copies: np.ndarray, lengths: np.ndarray, groups: list[np.ndarray], rng: np.random.Generator
-    ) -> RowPlan:
-        pieces, material = Pieces.of_documents(self._starts[copies], lengths), Material(self.ids, self._insides, rng)
-        plans, first = [], 0
-        for group in groups:
-            plans.append(self.builder.lay_out(pieces.take(slice(first, first + len(group))), material))
-            first += len(group)
-        return RowPlan.join(plans)
+    def _rows_of(
+        self, partition: str, group: np.ndarray, rng: np.random.Generator, shuffle: bool
+    ) -> Generator[Rows, None, np.ndarray]:
+        """Yields the rows of distinct documents. Returns how many ids of each of the chunk's documents they hold."""
+        builder, material = self.builder, Material(self.ids, self._insides, rng)
+        stored = np.zeros(len(self.documents), np.int32)
+        stored[group] = lengths = self._meant[group]
+        plan = builder.lay_out(Pieces.of_documents(self._starts[group], lengths, group), material)
+
+        def lose(pieces: Pieces) -> None:
+            np.subtract.at(stored, pieces.owners, pieces.lengths)
+
+        # Where each document has a row to itself, the rows are shuffled already.
+        needs_shuffle = shuffle and (builder.packing != "none" or len(plan) > len(group))
+        if self.trained is not None:
+            has_label = _has_label(plan.pieces, self.trained)
+            lose(plan.pieces.take(~has_label))
+            plan = plan.keep_pieces(has_label)
+        for block in self._divide(plan, rng.permutation(len(plan)) if needs_shuffle else None):
+            ids = builder.gather(block, self.ids)
+            if not (maskable := builder.maskable(ids)).all():
+                lose(block.take(np.flatnonzero(~maskable)).pieces)
+                if not maskable.any():
+                    continue
+                block, ids = block.take(np.flatnonzero(maskable)), ids.take(np.flatnonzero(maskable))
+            if trimmed := builder.without_doubles(block, ids):
+                block, ids = trimmed, builder.gather(trimmed, self.ids)
+            yield self._finish(partition, ids, block, rng)
+        return stored
 
     def _divide(self, plan: RowPlan, order: np.ndarray | None) -> Iterator[RowPlan]:
         if not len(plan):
@@ -139,6 +144,7 @@ class RowMaker:
             rows = self.builder.with_labels(rows)
         stored = self.builder.pad(rows)
         real = len(rows["input_ids"].values)
+        self._contents[partition].append(Ragged(plan.pieces.owners, plan.offsets))
         self.sizes[partition]["rows"] += len(plan)
         self.sizes[partition]["tokens"] += real
         unknown = 0 if self._unknown is None else int(np.count_nonzero(ids.values == self._unknown))
@@ -146,27 +152,16 @@ class RowMaker:
         self.ledger.add(self.builder.tally(rows))
         return stored
 
-    def _account(
-        self, partition: str, documents: np.ndarray, copies: np.ndarray, stored: np.ndarray, lost: list[Pieces]
-    ) -> None:
-        """Enter the documents in the ledger, given how many ids of each of their copies were laid out."""
+    def _account(self, partition: str, documents: np.ndarray, stored: np.ndarray) -> None:
+        """Enter documents in the ledger, given how many ids of each of the chunk's documents are `stored`."""
         ledger, reason = self.ledger, "unmaskable" if self.trained is None else "no_labels"
-        meant = kept = self._truncated_lengths(documents)
-        if lost:
-            stored, pieces = stored.copy(), Pieces.join(lost)
-            np.subtract.at(stored, pieces.owners, pieces.lengths)
-            # Of a document's copies, the one that lost least counts as kept, and the others as repeats.
-            most = np.zeros(len(self.documents), np.int64)
-            np.maximum.at(most, copies, stored)
-            is_kept = most[documents] > 0
-            ledger.drop_whole(reason, documents[~is_kept])
-            documents, meant, kept = documents[is_kept], meant[is_kept], most[documents[is_kept]]
-        text_tokens = self._lengths[documents].sum()
-        ledger.drop_tokens("truncated", text_tokens - meant.sum())
-        ledger.drop_tokens(reason, meant.sum() - kept.sum())
-        own_special_tokens = ledger.lengths[documents].sum() - text_tokens
-        ledger.keep(partition, documents, kept.sum() + own_special_tokens)
-        ledger.repeat(int(np.count_nonzero(stored)) - len(documents), stored.sum() - kept.sum())
+        ledger.drop_whole(reason, documents[stored[documents] == 0])
+        is_kept = stored > 0
+        read, text, meant = (int(sizes.sum(where=is_kept)) for sizes in (ledger.lengths, self._lengths, self._meant))
+        truncated, lost = text - meant, meant - int(stored.sum())
+        ledger.drop_tokens("truncated", truncated)
+        ledger.drop_tokens(reason, lost)
+        ledger.keep(partition, np.flatnonzero(is_kept), read - truncated - lost)
 
 
 def _without_ends(ids: Ragged, before: Sequence[int], after: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -177,7 +172,7 @@ def _without_ends(ids: Ragged, before: Sequence[int], after: Sequence[int]) -> t
             starts += (ids.values.take(starts, mode="clip") == token) & (starts < stops)
         for token in reversed(after):
             stops -= (ids.values.take(stops - 1, mode="clip") == token) & (starts < stops)
-    return starts, stops - starts
+    return starts, (stops - starts).astype(np.int32)
 
 
 def _has_label(pieces: Pieces, trained: np.ndarray) -> np.ndarray:

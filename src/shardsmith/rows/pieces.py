@@ -24,9 +24,8 @@ class Pieces:
     closed: np.ndarray  # whether EOS follows it
 
     @classmethod
-    def of_documents(cls, starts: np.ndarray, lengths: np.ndarray) -> Pieces:
-        owners = np.arange(len(starts))
-        return cls(starts, lengths, owners, np.zeros(len(starts), bool), np.zeros(len(starts), bool))
+    def of_documents(cls, starts: np.ndarray, lengths: np.ndarray, numbers: np.ndarray) -> Pieces:
+        return cls(starts, lengths, numbers, np.zeros(len(starts), bool), np.zeros(len(starts), bool))
 
     @classmethod
     def join(cls, parts: Sequence[Pieces]) -> Pieces:
@@ -76,10 +75,10 @@ class Pieces:
         # Each part is still a copy of its whole piece. A cut ends one part and starts the next.
         before = cut_pieces + np.arange(len(cuts))
         places = self.starts[cut_pieces] + (cuts - self.bounds[cut_pieces]) - self.opened[cut_pieces]
-        stops = parts.starts + parts.lengths
-        stops[before], parts.closed[before] = places, False
+        parts.lengths[before + 1] -= places - parts.starts[before + 1]
         parts.starts[before + 1], parts.opened[before + 1] = places, False
-        return replace(parts, lengths=stops - parts.starts)
+        parts.lengths[before], parts.closed[before] = places - parts.starts[before], False
+        return parts
 
     def cut(self, room: int) -> Pieces:
         """Cut each piece wherever a row of `room` ids is full."""

@@ -28,7 +28,7 @@ class Structure:
         """One ordinary token as a stored row, which shows the objective's columns, types and padded widths."""
         builder, rng = self.builder, np.random.default_rng(0)
         ids = np.array([IdSet(self.vocabulary.special, self.vocabulary.size).table.argmin()], self.vocabulary.id_type)
-        plan = one_to_a_row(Pieces.of_documents(np.array([0]), np.array([1])))
+        plan = one_to_a_row(Pieces.of_documents(starts=np.array([0]), lengths=np.array([1]), numbers=np.array([0])))
         rows = builder.build(builder.gather(plan, ids), plan, rng)
         return builder.pad(builder.with_labels(rows) if labelled else rows)
 

@@ -104,7 +104,8 @@ class Builder(RowBuilder):
         self.ways = [self._way(each) for each in denoisers] or [self._only_way()]
         self.is_prefix_lm = np.array([isinstance(way, LastSpan) for way in self.ways])
         inputs = (self.length - 1 - self.modes.lengths).tolist()
-        self.rooms = np.array([self._served(way, way.room(most)) for way, most in zip(self.ways, inputs, strict=True)])
+        rooms = [way.room(most) for way, most in zip(self.ways, inputs, strict=True)]
+        self.rooms = np.array(list(map(self._served, self.ways, rooms)) if denoisers else rooms)
         self.room = int(self.rooms.min())
         most_labels = (sum(way.most(room)) for way, room in zip(self.ways, self.rooms.tolist(), strict=True))
         self.label_width = max(most_labels) + 1
