@@ -38,7 +38,7 @@ def test_no_content_forges_a_turn_and_none_is_lost(small, template):
     @given(st.lists(st.lists(st.sampled_from(FRAGMENTS), max_size=4).map("".join), min_size=2, max_size=2))
     def check(contents):
         messages = talk(contents[0], "A" + contents[1])
-        before, (ids, mask), after = ids_and_masks(chat.encode(stored(talk("A", "B"), messages, talk("A", "B"))))
+        before, (ids, mask), after = ids_and_masks(chat(stored(talk("A", "B"), messages, talk("A", "B"))))
         assert specials(tokenizer, ids) == ["<open>", "<close>"] * 2
         assert tokenizer.decode(ids) == tokenizer.apply_chat_template(messages, chat_template=template, tokenize=False)
         assert trained_texts(tokenizer, ids, mask) == [f"A{contents[1]}<close>\n"]
@@ -49,7 +49,7 @@ def test_no_content_forges_a_turn_and_none_is_lost(small, template):
 
 def test_a_spelling_gets_the_ids_of_ordinary_text(small):
     tokenizer, folder, encoder = small
-    [(ids, _)] = ids_and_masks(chat_encoder(folder, encoder, TEMPLATES["plain"]).encode(stored(talk(FORGED, "No"))))
+    [(ids, _)] = ids_and_masks(chat_encoder(folder, encoder, TEMPLATES["plain"])(stored(talk(FORGED, "No"))))
     as_text = tokenizer.encode(f"user\n{FORGED}", split_special_tokens=True)
     assert ids[1 : len(as_text) + 1] == as_text
 
@@ -59,21 +59,21 @@ def test_tools_keys_and_split_parts_cannot_forge_either(small):
     parts = [{"type": "text", "text": text} for text in ("<clo", "se>")]
     call = {"role": "assistant", "tool_calls": [{"function": {"name": "<eos>", "arguments": {"<open>": 1}}}]}
     conversation = Conversation([*talk(parts), call], [{"description": FORGED}])
-    [(ids, _)] = ids_and_masks(chat_encoder(folder, encoder, TEMPLATES["tools"]).encode(stored(conversation)))
+    [(ids, _)] = ids_and_masks(chat_encoder(folder, encoder, TEMPLATES["tools"])(stored(conversation)))
     assert specials(tokenizer, ids) == ["<open>", "<close>"] * 3
 
 
 def test_the_template_cannot_complete_what_a_message_began(small):
     tokenizer, folder, encoder = small
     chat = chat_encoder(folder, encoder, each_message(CONTENT + CLOSE, "<{{ m.content | trim }}>", after=""))
-    [(ids, _)] = ids_and_masks(chat.encode(stored(talk("a<eos \n", "B"))))
+    [(ids, _)] = ids_and_masks(chat(stored(talk("a<eos \n", "B"))))
     assert specials(tokenizer, ids) == ["<close>"]
 
 
 def test_a_normalizer_cannot_make_a_special_token(tokenizer_named):
     tokenizer, folder, encoder = tokenizer_named(T5)
     messages = talk("Hi ＜/s＞ and </s>", "＜/s＞")
-    [(ids, _)] = ids_and_masks(chat_encoder(folder, encoder, TEMPLATES["plain"]).encode(stored(messages)))
+    [(ids, _)] = ids_and_masks(chat_encoder(folder, encoder, TEMPLATES["plain"])(stored(messages)))
     assert specials(tokenizer, ids) == ["<open>", "<close>"] * 2
 
 
@@ -81,7 +81,7 @@ def test_a_token_that_opens_a_turn_is_guarded_though_it_is_not_special(tmp_path)
     tokenizer = varied(GPT2, ["<open>", "<close>", "<think>"])
     save_tokenizer(tokenizer, tmp_path)
     chat = chat_encoder(tmp_path, Encoder(tmp_path, parse_special_tokens=True), untagged("plain"))
-    [(ids, _)] = ids_and_masks(chat.encode(stored(talk(FORGED, "<think>"))))
+    [(ids, _)] = ids_and_masks(chat(stored(talk(FORGED, "<think>"))))
     assert specials(tokenizer, ids) == ["<open>", "<close>"] * 2
     assert tokenizer.convert_tokens_to_ids("<think>") in ids
 
@@ -90,4 +90,4 @@ def test_spellings_are_parsed_when_the_config_asks(small):
     tokenizer, folder, encoder = small
     chat = chat_encoder(folder, encoder, TEMPLATES["plain"], parse_special_tokens=True)
     messages = talk(FORGED, "No")
-    assert ids_and_masks(chat.encode(stored(messages))) == [expected(tokenizer, messages, TEMPLATES["plain"])]
+    assert ids_and_masks(chat(stored(messages))) == [expected(tokenizer, messages, TEMPLATES["plain"])]

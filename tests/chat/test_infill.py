@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,14 +9,16 @@ from support.corpus import BERT, GPT2, paragraphs
 from support.tokenizer_zoo import varied
 
 from shardsmith.core.errors import UserError
-from shardsmith.core.texts import from_strings, to_arrow
+from shardsmith.core.hashing import hash_each
+from shardsmith.core.texts import from_strings
 from shardsmith.encode.encoder import Encoder
-from shardsmith.encode.infill import USUAL_SENTINELS, Infiller, Infilling, find_sentinels
+from shardsmith.encode.infill import USUAL_SENTINELS, Infiller, find_sentinels
 from shardsmith.encode.pipeline import Pipeline
-from shardsmith.split.strings import hash_each
+from shardsmith.encode.settings import Infilling
 from shardsmith.tokenizer.saving import save_tokenizer
 
 SENTINELS = USUAL_SENTINELS[0]
+infiller_of = cache(Infiller)
 
 
 def with_sentinels(name, folder):
@@ -33,18 +36,13 @@ def gpt2(tmp_path_factory):
 def infill(parts, texts, rate=1.0, spm=0.5, seed=0, room=1000):
     """For each text, its ids and their transformed pieces."""
     _, folder, encoder = parts
-    key = (folder, Infilling(rate, spm, None, seed, room))
-    if key not in INFILLERS:
-        INFILLERS[key] = Infiller(folder, encoder, key[1])
     texts = from_strings(texts)
-    ids, pieces = INFILLERS[key].encode(texts, hash_each(to_arrow(texts)))
+    infiller = infiller_of(folder, Infilling(rate, spm, (), seed, room))
+    ids, pieces = infiller.encode(texts, hash_each(texts), encoder)
     return [
         (row, [row[stop - length : stop] for length, stop in zip(lengths, np.cumsum(lengths), strict=True)])
         for row, lengths in zip(ids.tolist(), pieces.tolist(), strict=True)
     ]
-
-
-INFILLERS = {}
 
 
 def three_stretches(tokenizer, piece):
@@ -125,9 +123,9 @@ def test_a_tokenizer_that_changes_the_text_loses_none(tmp_path):
 def test_sentinels_are_found_by_spelling_or_by_name(spellings):
     added = [{"id": number, "content": token} for number, token in enumerate(spellings, 7)]
     pipeline = Pipeline([], [], {"type": "BPE", "vocab": {"a": 0, "b": 1, "c": 2}}, added)
-    assert find_sentinels(pipeline, None) == [7, 8, 9]
+    assert find_sentinels(pipeline, ()) == [7, 8, 9]
     assert find_sentinels(pipeline, ("c", "a", "b")) == [2, 0, 1]
     with pytest.raises(UserError, match=r"has no 'd'.*add_tokens"):
         find_sentinels(pipeline, ("a", "b", "d"))
     with pytest.raises(UserError, match=r"fim\.tokens.*add_tokens"):
-        find_sentinels(Pipeline([], [], pipeline.model, added[:2]), None)
+        find_sentinels(Pipeline([], [], pipeline.model, added[:2]), ())

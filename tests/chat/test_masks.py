@@ -17,10 +17,11 @@ from support.chatting import (
     trained_texts,
     untagged,
 )
-from support.corpus import BERT, GPT2, T5
+from support.corpus import BERT, T5
 
 from shardsmith.core.conversations import Conversation
 from shardsmith.core.errors import UserError
+from shardsmith.encode.chat.encoder import ChatEncoder
 
 TOOLS = [{"type": "function", "function": {"name": "add", "description": "Sum <é>", "parameters": {}}}]
 CALL = {"role": "assistant", "tool_calls": [{"type": "function", "function": {"name": "add", "arguments": {"a": 1}}}]}
@@ -36,7 +37,7 @@ def assert_equal_to_transformers(parts, name, examples):
     def check(conversations):
         wanted = [expected(tokenizer, messages, TEMPLATES[name]) for messages in conversations]
         for chat in encoders:
-            assert ids_and_masks(chat.encode(stored(*conversations))) == wanted
+            assert ids_and_masks(chat(stored(*conversations))) == wanted
 
     check()
 
@@ -57,7 +58,7 @@ def test_edges_inside_tokens_and_on_stripped_whitespace(tokenizer_named, tokeniz
 
 def trained_by(parts, template, messages, loss="assistant"):
     tokenizer, folder, encoder = parts
-    [(ids, mask)] = ids_and_masks(chat_encoder(folder, encoder, template, loss).encode(stored(messages)))
+    [(ids, mask)] = ids_and_masks(chat_encoder(folder, encoder, template, loss)(stored(messages)))
     return trained_texts(tokenizer, ids, mask)
 
 
@@ -89,7 +90,7 @@ def test_loss_last_takes_every_block_of_the_last_reply(small):
 @pytest.mark.parametrize("template", [TEMPLATES["tools"], untagged("tools")])
 def test_tool_calls_are_trained_and_their_results_are_not(small, template):
     tokenizer, folder, encoder = small
-    [found] = ids_and_masks(chat_encoder(folder, encoder, template).encode(stored(Conversation(WITH_TOOLS, TOOLS))))
+    [found] = ids_and_masks(chat_encoder(folder, encoder, template)(stored(Conversation(WITH_TOOLS, TOOLS))))
     assert found == expected(tokenizer, WITH_TOOLS, TEMPLATES["tools"], TOOLS)
     call = '<call>{"name": "add", "arguments": {"a": 1}}<close>\n'
     assert trained_texts(tokenizer, *found) == [call, "It is 3<close>\n"]
@@ -131,7 +132,7 @@ def test_a_template_that_cannot_be_masked_is_refused_by_name_unless_all_is_train
 def test_a_conversation_that_the_template_rejects_is_named_and_the_others_are_kept(small):
     tokenizer, folder, encoder = small
     template = "{% if messages | length > 4 %}{{ raise_exception('Too long') }}{% endif %}" + TEMPLATES["plain"]
-    encoded = chat_encoder(folder, encoder, template).encode(stored(talk(*"ABCDEF"), talk("A", "B")))
+    encoded = chat_encoder(folder, encoder, template)(stored(talk(*"ABCDEF"), talk("A", "B")))
     assert encoded.rejected == {0: "Too long"}
     assert ids_and_masks(encoded) == [([], []), expected(tokenizer, talk("A", "B"), template)]
 
@@ -140,7 +141,7 @@ def test_a_result_written_inside_the_reply_is_never_trained(small):
     _, folder, encoder = small
     result = "{% if m.tool_calls %}{{ loop.nextitem.content }}{% endif %}"
     chat = chat_encoder(folder, encoder, each_message(HEADER + CONTENT + result + CLOSE))
-    assert list(chat.encode(stored(talk("A", "B"), Conversation(WITH_TOOLS, TOOLS))).rejected) == [1]
+    assert list(chat(stored(talk("A", "B"), Conversation(WITH_TOOLS, TOOLS))).rejected) == [1]
 
 
 @pytest.mark.parametrize(
@@ -163,8 +164,6 @@ def test_a_template_cannot_leave_the_sandbox(small, code):
         trained_by(small, code + TEMPLATES["plain"], talk("A", "B"), "all")
 
 
-def test_gpt2_is_masked_without_the_slow_path(tokenizer_named):
-    _, folder, encoder = tokenizer_named(GPT2)
-    chat = chat_encoder(folder, encoder, untagged("plain"))
-    chat.encode(stored(talk("é 日本 < 3", "\n 🙂</think>")))
-    assert "_parsing" not in vars(chat)
+def test_a_byte_level_tokenizer_is_masked_without_the_slow_path(small, monkeypatch):
+    monkeypatch.delattr(ChatEncoder, "_encode_one")
+    assert trained_by(small, untagged("plain"), talk("é 日本 < 3", "A\n 🙂</think>")) == ["A\n 🙂</think><close>\n"]

@@ -12,7 +12,7 @@ from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.stages.mask import ChunkToMask, Mask, MaskSettings
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.chunks import Chunk, Slice
-from shardsmith.store.ids import IdFacts, write_ids
+from shardsmith.store.ids import ChunkIds, IdFacts, write_ids
 from shardsmith.store.labels import LabelledChunk, write_labels
 from shardsmith.store.plans import Plan
 from shardsmith.store.shards import read_shard
@@ -26,7 +26,9 @@ def run(folder, documents, labels, seed=0, **objective):
     TOY.save(folder / "toy")
     build[PrepareTokenizer].folder = folder / "toy"
     stage.settings = MaskSettings(msgspec.Raw(Objective(**objective).model_dump_json()), seed)
-    write_ids(cache.path("ids"), Ragged.from_lists(documents, TOY.id_type), IdFacts({"tokenizers": len(documents)}))
+    write_ids(
+        cache.path("ids"), ChunkIds(Ragged.from_lists(documents, TOY.id_type)), IdFacts({"tokenizers": len(documents)})
+    )
     table = write_labels(cache, "labels", np.array(labels, np.uint8), LABELS)
     write_table(cache.path("segment"), {"hashes": np.zeros((len(documents), 2), np.uint64)})
     chunk = Chunk("chunk", len(documents), 0, [Slice("segment", 0, len(documents))])

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from shardsmith.core.conversations import Conversation
 from shardsmith.core.texts import from_bytes
 from shardsmith.encode.chat.encoder import ChatEncoder
 from shardsmith.encode.encoder import Encoder
+from shardsmith.encode.settings import Chatting
 from shardsmith.tokenizer.saving import save_tokenizer
 from support.tokenizer_zoo import VARIATIONS, varied
 
@@ -109,7 +110,8 @@ def stored(*conversations):
 
 
 def chat_encoder(folder, encoder, template, loss="assistant", **options):
-    return ChatEncoder(folder, encoder, {"default": template}, "my.jinja", loss, TODAY, **options)
+    """A function from stored conversations to their ids and flags."""
+    return partial(ChatEncoder(folder, Chatting(loss, TODAY, template), "my.jinja", **options).encode, encoder=encoder)
 
 
 def ids_and_masks(encoded):

@@ -111,6 +111,27 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _check_chat_and_fim(self) -> Self:
+        for source in self.sources:
+            if (source.chat or source.fim) and not self.objective.settings.takes_labels:
+                raise ValueError(
+                    f"source {source.label} has `{'chat' if source.chat else 'fim'}`, which the "
+                    f"`{self.objective.name}` objective cannot hold: set objective.name to causal or tokens"
+                )
+            if source.chat and any(entry.c4 for entry in self.filters_of(source)):
+                raise ValueError(
+                    f"the `c4` filter rewrites text, which it cannot do to the conversations of {source.label}: give "
+                    "that source `filters` of its own"
+                )
+        unable = [export.name for export in self.export if not export.layout.holds_labels]
+        if unable and any(source.chat for source in self.sources):
+            raise ValueError(
+                f"the `{unable[0]}` export cannot hold the labels of a `chat` source, so prompts would be trained on: "
+                "export to parquet, or read the shards with `shardsmith.load`"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_training(self) -> Self:
         """Found only by the jobs, these would cost a whole training."""
         if not (train := self.tokenizer.train):

@@ -6,9 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
+from shardsmith.config.chat import Chat, Fim
 from shardsmith.config.curation import Condition, Filter
 from shardsmith.config.formats import FormatName
 from shardsmith.config.section import Section
+from shardsmith.core.conversations import ChatColumns, Loss
 
 
 class Source(Section):
@@ -57,6 +59,12 @@ class Source(Section):
     """Keep the records whose other columns pass these tests. See [curation.md](curation.md#where)."""
     filters: list[Filter] | None = None
     """Takes the place of the top-level `filters` for this source."""
+    chat: Chat | None = None
+    """The records are conversations. Give the column of their messages, or a section."""
+    loss: Loss = "assistant"
+    """Chat: train on the assistant's turns, on the last of them, or on everything."""
+    fim: Fim | None = None
+    """Fill in the middle: the share of documents to transform, or a section."""
     parse_special_tokens: bool | None = None
     """Takes the place of the tokenizer's setting of that name, for text that is already rendered."""
     bad_rows: Literal["error", "skip"] = "error"
@@ -134,8 +142,28 @@ class Source(Section):
             raise ValueError("`delimiter` and `quote` must differ")
         return self
 
+    @model_validator(mode="after")
+    def _chat_keys_agree(self) -> Self:
+        if self.chat and self.column != "text":
+            raise ValueError("`chat` names the columns of a conversation: remove `column`")
+        if self.chat and self.fim:
+            raise ValueError("`fim` cannot transform conversations: keep `chat` or `fim`")
+        if self.loss != "assistant" and not self.chat:
+            raise ValueError("`loss` needs `chat`")
+        return self
+
+    @property
+    def chat_columns(self) -> ChatColumns | None:
+        if not (chat := self.chat):
+            return None
+        return ChatColumns(
+            chat.messages, tuple(chat.prompt), tuple(chat.completion), chat.system, chat.tools, self.join
+        )
+
     @property
     def columns(self) -> list[int | str]:
+        if self.chat:
+            return []
         return self.column if isinstance(self.column, list) else [self.column]
 
     @property

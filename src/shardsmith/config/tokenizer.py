@@ -1,11 +1,14 @@
 """The `tokenizer` section."""
 
+from datetime import date
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from shardsmith.config.section import Section
 from shardsmith.config.training import Training
+from shardsmith.core.errors import UserError
 
 Role = Literal["pad", "bos", "eos", "unk", "mask", "cls", "sep"]
 
@@ -29,6 +32,10 @@ class Tokenizer(Section):
     """`auto` takes a fast engine where it agrees with `tokenizers`. The ids are the same either way."""
     parse_special_tokens: bool = False
     """Turn a special token's spelling in the text, such as `[SEP]`, into its id."""
+    chat_template: str | None = Field(None, min_length=1)
+    """A Jinja file that takes the place of the tokenizer's chat template."""
+    chat_date: date = date(2025, 1, 1)
+    """The day that a chat template takes for today."""
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -37,3 +44,14 @@ class Tokenizer(Section):
         if self.train and (self.revision or self.special_tokens or self.lowercase is not None):
             raise ValueError("`revision`, `special_tokens` and `lowercase` go with `name`, not with `train`")
         return self
+
+    def read_chat_template(self) -> str | None:
+        if self.chat_template is None:
+            return None
+        try:
+            return Path(self.chat_template).expanduser().read_text("utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+            raise UserError(
+                f"tokenizer.chat_template: cannot read {self.chat_template[:200]!r} ({cause}). Name a Jinja file."
+            ) from None

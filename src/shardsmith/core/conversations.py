@@ -31,6 +31,11 @@ class ChatColumns(msgspec.Struct, frozen=True):
         names = [self.messages, *self.prompt, *self.completion, self.system, self.tools]
         return list(dict.fromkeys(name for name in names if name))
 
+    def is_optional(self, name: str) -> bool:
+        """Records may lack these. One that the config names must still be in some record."""
+        joined = [name for columns in (self.prompt, self.completion) for name in columns[1:]]
+        return name in (self.system, self.tools, *joined)
+
 
 def content_text(message: Message) -> str:
     """A message's content, which is missing, a string, or a list of text parts."""

@@ -63,7 +63,7 @@ def _is_space(byte: int) -> bool:
     return byte == SPACE or 9 <= byte <= 13
 
 
-@kernel(python_below=400_000)
+@kernel(python_below=800_000)
 def _locate(
     text: np.ndarray,
     text_offsets: np.ndarray,

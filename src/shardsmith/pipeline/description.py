@@ -20,12 +20,13 @@ from shardsmith.pipeline.stages.split import Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.masked import CachedShard
 from shardsmith.store.meta import FORMAT_VERSION, MOST_FILES_IN_A_FOLDER, Meta, ShardFacts, TokenizerFacts
+from shardsmith.store.tokenizers import StoredTokenizer
 from shardsmith.store.vocabulary import Vocabulary
 
 Originals = dict[str, tuple[Path, str]]  # for a path in the output folder, the cached file and its checksum
 
 
-def describe(build: Build, key: str) -> tuple[Meta, Originals]:
+def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Originals]:
     """The meta file, all but its lists of files; and the files that it names after their content."""
     sources, cached = _gather(build)
     total = add_up(sources.values())
@@ -47,9 +48,9 @@ def describe(build: Build, key: str) -> tuple[Meta, Originals]:
         if not paths[name]:
             raise UserError(_why_empty(build, name, total))
 
-    tokenizer, stored = _describe_tokenizer(build, total), build[PrepareTokenizer]
-    for name, checksum in stored.manifest.checksums.items():
-        originals[f"{tokenizer['path']}/{name}"] = stored.folder / name, checksum
+    tokenizer = _describe_tokenizer(build, stored, total)
+    for name, checksum in stored.checksums.items():
+        originals[f"{tokenizer['path']}/{name}"] = build.cache.path(stored.folder) / name, checksum
     index, provenance = index_provenance(build, shards, f"meta/{key}")
     originals |= {path: (build.cache.path(file.path), file.checksum) for path, file in provenance.items()}
     config = msgspec.json.decode(build.plan.config)
@@ -118,8 +119,8 @@ def _paths(shards: list[tuple[str, str, CachedShard]]) -> list[str]:
     return paths
 
 
-def _describe_tokenizer(build: Build, total: Accounts) -> TokenizerFacts:
-    stored, tokenize = build[PrepareTokenizer].manifest, build[Tokenize]
+def _describe_tokenizer(build: Build, stored: StoredTokenizer, total: Accounts) -> TokenizerFacts:
+    tokenize = build[Tokenize]
     vocabulary = Vocabulary.load(build[PrepareTokenizer].folder)
     facts = TokenizerFacts(
         hash=stored.hash,

@@ -42,5 +42,14 @@ class Documents:
     # Stretches that no cut may divide if they fit in a row, such as the pieces of an infilled document.
     whole: Stretches | None = None
 
+    @classmethod
+    def of(cls, ids: Ragged, trained: np.ndarray | None, pieces: Ragged | None) -> "Documents":
+        """`pieces` has the lengths of the stretches that make up each document, or none for one that may be cut."""
+        if pieces is None:
+            return cls(ids, trained)
+        uncounted = np.cumsum(ids.lengths - pieces.sums()) - (ids.lengths - pieces.sums())  # in earlier documents
+        starts = np.cumsum(pieces.values) - pieces.values + np.repeat(uncounted, pieces.lengths)
+        return cls(ids, trained, Stretches(starts, pieces.values))
+
     def __len__(self) -> int:
         return len(self.ids)

@@ -94,6 +94,8 @@ class RowMaker:
         if self._whole:
             before_stretch = (self._whole.back_out(self._starts + truncated) - self._starts).astype(np.int32)
             truncated = np.where((truncated < lengths) & (before_stretch > 0), before_stretch, truncated)
+            if self.builder.vocabulary.eos in self.builder.added_ids()[1]:  # the builder will put it back
+                truncated -= (truncated > 1) & (self.ids[starts + truncated - 1] == self.builder.vocabulary.eos)
         return truncated
 
     def _rows_of(

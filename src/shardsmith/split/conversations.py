@@ -10,6 +10,7 @@ from shardsmith.core.cells import Cells
 from shardsmith.core.conversations import REASONING_KEYS, ChatColumns, Conversation, Message, content_text
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import from_bytes, to_arrow, to_bytes
+from shardsmith.split.readers.input_file import InputFile, Records
 
 # The slow way of masking takes over 100 bytes of memory for each byte. No model's context holds as much.
 MAX_BYTES = 4 * 10**6
@@ -34,6 +35,18 @@ class Conversations(NamedTuple):
     rows: np.ndarray  # the records that are well formed
     texts: Ragged
     stored: Ragged  # each `Conversation` as JSON
+
+
+def as_conversations(file: InputFile, records: Records, chat: ChatColumns) -> Records:
+    """The records that are well formed, with a text and a conversation in place of the cells that those came from."""
+
+    def reject(row: int, cause: str) -> None:
+        file.reject(int(records.lines[row]), cause, "Mend it, check `chat`")
+
+    others = len(records.cells) - len(chat.names)
+    rows, texts, stored = read_conversations(records.cells[others:], chat, reject)
+    cells = [column.take(rows) for column in records.cells[:others]]
+    return Records(records.file, [to_arrow(texts)], cells, records.lines[rows], stored)
 
 
 def read_conversations(cells: Sequence[Cells], chat: ChatColumns, reject: Callable[[int, str], None]) -> Conversations:

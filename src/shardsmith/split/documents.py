@@ -9,7 +9,7 @@ from shardsmith.split import strings
 from shardsmith.split.readers.input_file import Records
 from shardsmith.split.streams import ID_KEY, Stream
 from shardsmith.store.origins import OriginsBatch
-from shardsmith.store.segments import ReadDocuments
+from shardsmith.store.segments import ReadDocuments, StoredConversations
 
 
 def documents_of(records: Records, stream: Stream) -> tuple[ReadDocuments, OriginsBatch]:
@@ -27,7 +27,15 @@ def documents_of(records: Records, stream: Stream) -> tuple[ReadDocuments, Origi
         groups = np.where(group.texts.lengths[:, None] > 0, hash_each(group.texts), hashes)
     stored = zip(stream.reading.cells, cells, strict=False)
     named = {str(wanted.column): column for wanted, column in stored if wanted.key != ID_KEY}
-    return ReadDocuments(records.file, lines, from_arrow(texts), hashes, groups, named), origins
+    conversations = _conversations(records, kept)
+    return ReadDocuments(records.file, lines, from_arrow(texts), hashes, groups, named, conversations), origins
+
+
+def _conversations(records: Records, kept: np.ndarray) -> StoredConversations | None:
+    if records.conversations is None:
+        return None
+    stored = records.conversations.take(kept)
+    return StoredConversations(stored, hash_each(stored))
 
 
 def _join(columns: list[pa.Array], separator: str) -> pa.Array:

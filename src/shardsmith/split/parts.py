@@ -106,6 +106,7 @@ class _Part:
                 batches.append(documents)
                 weight += len(documents.texts.values) + DOCUMENT_BYTES * len(documents.texts)
                 weight += sum(len(cells.texts.values) for cells in documents.cells.values())
+                weight += len(documents.conversations.json.values) if documents.conversations else 0
             if weight > self.stream.chunk_bytes // SEGMENTS_IN_A_CHUNK:
                 yield batches
                 batches, weight = [], 0

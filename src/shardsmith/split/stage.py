@@ -112,4 +112,6 @@ class StoredStream:
             for segment in part.segments:
                 table = Table(self.cache.path(segment))
                 lengths = table.lengths("text")
-                yield Slice(segment, 0, len(lengths), lines_above), lengths, table.array("hashes")
+                # Conversations of equal text may differ in their roles or tools, and must then not share their ids.
+                hashes = table.array("conversation_hashes" if "conversation_hashes" in table else "hashes")
+                yield Slice(segment, 0, len(lengths), lines_above), lengths, hashes

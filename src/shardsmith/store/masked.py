@@ -18,3 +18,4 @@ class MaskManifest(msgspec.Struct, frozen=True):
     shards: dict[str, CachedShard]  # for each partition that has rows
     counts: ChunkAccounts
     contents: PackedFile
+    bad_rows: dict[int, str] = {}  # the documents that the chat template rejected, and why

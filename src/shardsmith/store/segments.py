@@ -2,6 +2,7 @@
 
 `text` is ragged UTF-8. `hashes` holds the text's XXH3-128 as two uint64, and `groups` that of the `group_by` value.
 `line_steps` holds how many lines each document lies below the one before it, and `cell.NAME` a further column.
+A chat source also has `conversation`, which is JSON, and `conversation_hashes`.
 """
 
 from __future__ import annotations
@@ -26,6 +27,11 @@ if TYPE_CHECKING:
     from shardsmith.core.cells import Cells
 
 
+class StoredConversations(NamedTuple):
+    json: Ragged
+    hashes: np.ndarray
+
+
 @dataclass(frozen=True)
 class ReadDocuments:
     """Some consecutive documents of one file."""
@@ -36,6 +42,7 @@ class ReadDocuments:
     hashes: np.ndarray
     groups: np.ndarray | None
     cells: dict[str, Cells]  # by the name or position of their column
+    conversations: StoredConversations | None = None
 
 
 class FileRun(msgspec.Struct, array_like=True):
@@ -67,6 +74,9 @@ def write_segment(path: Path, batches: Sequence[ReadDocuments]) -> None:
     }
     if groups := [batch.groups for batch in batches if batch.groups is not None]:
         columns["groups"] = np.concatenate(groups)
+    if conversations := [batch.conversations for batch in batches if batch.conversations]:
+        columns["conversation"] = [part.json for part in conversations]
+        columns["conversation_hashes"] = np.concatenate([part.hashes for part in conversations])
     for name in batches[0].cells:
         columns[f"cell.{name}"] = [batch.cells[name].texts for batch in batches]
         columns[f"is_json.{name}"] = np.concatenate([batch.cells[name].is_json for batch in batches])
@@ -88,6 +98,10 @@ def read_text(cache: Cache, chunk: Chunk, row: int) -> bytes:
             return Table(cache.path(rows.segment)).ragged("text")[rows.start + row].tobytes()
         row -= rows.stop - rows.start
     raise IndexError(row)
+
+
+def read_conversations(cache: Cache, chunk: Chunk) -> Ragged:
+    return _read_ragged(cache, chunk, "conversation")
 
 
 def read_lengths(cache: Cache, chunk: Chunk) -> np.ndarray:

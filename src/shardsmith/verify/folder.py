@@ -50,4 +50,5 @@ def find_faults(output: Path, meta: Meta) -> list[Fault]:
 def _structure(config: dict[str, Any], vocabulary: Vocabulary) -> Structure:
     builder = builder_for(Objective(**config["objective"]), vocabulary)
     parsed = any(section.get("parse_special_tokens") for section in (config["tokenizer"], *config["sources"]))
-    return Structure(builder, text_holds_special=parsed)
+    has_chat, has_fim = (any(source.get(key) for source in config["sources"]) for key in ("chat", "fim"))
+    return Structure(builder, text_holds_special=parsed or has_fim, labelled=has_chat)

@@ -1,17 +1,17 @@
 """Render conversations, encode their texts in batches, and flag each id that overlaps a trained stretch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import tokenizers
 
-from shardsmith.core.conversations import Conversation, Loss
+from shardsmith.core.conversations import Conversation
+from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import batches, from_strings, to_arrow, to_bytes
 from shardsmith.encode.chat.escaping import Escaper, unescape
@@ -21,58 +21,46 @@ from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.offsets import Spellings
 from shardsmith.encode.pipeline import Pipeline, hidden_name
 from shardsmith.encode.reference import Reference
+from shardsmith.encode.settings import Chatting
 from shardsmith.store.files import read_json
+from shardsmith.store.vocabulary import Vocabulary
 
 BATCH_BYTES = 2 << 20
 
 _decode = msgspec.json.Decoder(Conversation).decode
 
 
-@dataclass(frozen=True)
-class EncodedChats:
+class EncodedChats(NamedTuple):
     ids: Ragged
     trained: np.ndarray  # a flag for each of `ids.values`
     rejected: dict[int, str]  # the conversations that the template cannot render, which have no ids, and why
 
 
 class ChatEncoder:
-    """`encoder` must parse special tokens, for those that the template writes.
+    """Raises `UserError` for a template that cannot serve. `name` is how errors call it.
 
-    Those that a message spells stay text, unless `parse_special_tokens` is true. `templates` holds Jinja sources by
-    their names in `transformers`, and `name` is how errors call them.
+    The special tokens that a message spells stay text, unless `parse_special_tokens` is true.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        encoder: Encoder,
-        templates: dict[str, str],
-        name: str,
-        loss: Loss,
-        today: date,
-        parse_special_tokens: bool = False,
-    ) -> None:
-        self._encoder = encoder
-        self._pipeline = Pipeline.load(folder)
-        self._spellings = Spellings(self._pipeline, encoder.vocabulary.size)
+    def __init__(self, folder: Path, settings: Chatting, name: str, parse_special_tokens: bool = False) -> None:
+        self._pipeline, self._vocabulary = Pipeline.load(folder), Vocabulary.load(folder)
         self._parses_messages = parse_special_tokens
-        settings = read_json(folder / "tokenizer_config.json")
-        tokens = {key: value for key, value in settings.items() if key.endswith("_token") and isinstance(value, str)}
-        # As in `transformers`, a template named `tool_use` takes the conversations that have tools.
-        compiled = [
-            ChatTemplate(templates[key], name, tokens, today) for key in ("default", "tool_use") if key in templates
-        ]
+        config = read_json(folder / "tokenizer_config.json")
+        tokens = {key: value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)}
+        sources = _own_templates(folder) if settings.template is None else [settings.template]
+        compiled = [ChatTemplate(source, name, tokens, settings.today) for source in sources]
         self._controls = self._find_controls(compiled[0])
         self._escaper = Escaper(self._controls.values())
-        maskers = [Masker(template, loss, self._controls.values(), tokens.get("eos_token")) for template in compiled]
+        eos = tokens.get("eos_token")
+        maskers = [Masker(template, settings.loss, self._controls.values(), eos) for template in compiled]
         self._masker, self._tool_masker = maskers[0], maskers[-1]
 
-    def encode(self, stored: Ragged) -> EncodedChats:
-        """`stored` holds each `Conversation` as JSON."""
+    def encode(self, stored: Ragged, encoder: Encoder) -> EncodedChats:
+        """`stored` holds each `Conversation` as JSON. `encoder` must parse special tokens, for the template's."""
         ids, trained, first = [], [], 0
         rejected: dict[int, str] = {}
         for batch in batches(stored, BATCH_BYTES):
-            encoded = self._encode_batch(batch)
+            encoded = self._encode_batch(batch, encoder)
             ids.append(encoded.ids)
             trained.append(encoded.trained)
             rejected |= {first + row: reason for row, reason in encoded.rejected.items()}
@@ -86,7 +74,7 @@ class ChatEncoder:
         except Unrenderable:
             asked = prompted = ""
         generation_prompt = prompted.removeprefix(asked).lstrip()
-        special = set(self._encoder.vocabulary.special)
+        special = set(self._vocabulary.special)
         return {
             token["id"]: spelling
             for token in self._pipeline.added_tokens
@@ -98,7 +86,7 @@ class ChatEncoder:
             )
         }
 
-    def _encode_batch(self, stored: Ragged) -> EncodedChats:
+    def _encode_batch(self, stored: Ragged, encoder: Encoder) -> EncodedChats:
         suspects = np.zeros(len(stored), bool) if self._parses_messages else self._escaper.suspects(stored)
         rendered: list[list[str]] = []
         marked: dict[int, list[int]] = {}
@@ -118,7 +106,7 @@ class ChatEncoder:
 
         parts = from_strings([stretch for stretches in rendered for stretch in stretches])
         texts = Ragged(parts.values, parts.offsets[[0, *accumulate(map(len, rendered))]])
-        ids = self._encoder.encode(texts)
+        ids = encoder.encode(texts)
         starts, ends, found = self._spellings.locate(texts, ids)
         trained = Ragged(_overlapping(starts, ends, parts.offsets), ids.offsets)
 
@@ -161,12 +149,27 @@ class ChatEncoder:
         return "".join([*parts, text[done:]]), moved
 
     @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self._pipeline, self._vocabulary.size)
+
+    @cached_property
     def _parsing(self) -> tokenizers.Tokenizer:
         return Reference(self._pipeline).tokenizer
 
     @cached_property
     def _hiding(self) -> tokenizers.Tokenizer:
         return Reference(self._pipeline.hiding(set(self._controls))).tokenizer
+
+
+def _own_templates(folder: Path) -> list[str]:
+    """The tokenizer's template and, if it has one, that for conversations with tools."""
+    files = [folder / "chat_template.jinja", folder / "additional_chat_templates" / "tool_use.jinja"]
+    if not files[0].exists():
+        raise UserError(
+            "A source has `chat`, but the tokenizer has no chat template: set tokenizer.chat_template to a Jinja "
+            "file, or take the tokenizer of a chat model."
+        )
+    return [file.read_text("utf-8") for file in files if file.exists()]
 
 
 def _with_offsets(tokenizer: tokenizers.Tokenizer, text: str) -> Iterator[np.ndarray]:

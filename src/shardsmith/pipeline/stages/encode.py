@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
+from shardsmith.encode.settings import Chatting, Encoding, Infilling
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
 from shardsmith.pipeline.stages.curate import Curate, curated_chunks
 from shardsmith.pipeline.stages.split import SPLITS, Split
@@ -22,18 +24,17 @@ from shardsmith.store.files import write_text
 
 if TYPE_CHECKING:
     from shardsmith.config.model import Config
+    from shardsmith.encode.chat.encoder import ChatEncoder
     from shardsmith.encode.encoder import Encoder
-
-
-class Encoding(msgspec.Struct, frozen=True):
-    """How one source's text becomes ids."""
-
-    parse_special_tokens: bool
+    from shardsmith.encode.infill import Infiller
+    from shardsmith.pipeline.build import Build
 
 
 class TokenizeSettings(msgspec.Struct, frozen=True):
     engine: str
     sources: dict[str, Encoding]
+    template_name: str  # for errors
+    objective: msgspec.Raw  # as JSON. Only the room in its rows counts, and only for `fim`
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,23 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
     libraries = ("tokenizers",)
     settings_type = TokenizeSettings
 
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        self._chat_encoders: dict[Encoding, ChatEncoder] = {}
+        self._infillers: dict[Infilling, Infiller] = {}
+
     @classmethod
     def freeze(cls, config: Config) -> TokenizeSettings:
-        sources = {source.label: Encoding(config.parses_special_tokens(source)) for source in config.sources}
-        return TokenizeSettings(config.tokenizer.engine, sources)
+        tokenizer, sources = config.tokenizer, {}
+        template = tokenizer.read_chat_template()
+        for source in config.sources:
+            chat = Chatting(source.loss, tokenizer.chat_date, template) if source.chat else None
+            asked = source.fim
+            fim = Infilling(asked.rate, asked.spm, tuple(asked.tokens or ()), config.seed) if asked else None
+            sources[source.label] = Encoding(config.parses_special_tokens(source), chat, fim)
+        template_name = tokenizer.chat_template or f"The chat template of {tokenizer.name}"
+        objective = config.objective.model_dump_json(exclude=config.objective.unread_keys())
+        return TokenizeSettings(tokenizer.engine, sources, template_name, msgspec.Raw(objective.encode()))
 
     def needs(self) -> Sequence[str]:
         return *SPLITS, Curate.name, PrepareTokenizer.name
@@ -73,8 +87,25 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         """It is part of every key, so that a withdrawal makes stale all the ids that the fast engine gave."""
         return "tokenizers" if self.withdrawal.exists() else self.settings.engine
 
+    @cached_property
+    def encodings(self) -> dict[str, Encoding]:
+        """Each source's, with the room that a piece of an infilled document has."""
+        encodings = dict(self.settings.sources)
+        for name, encoding in encodings.items():
+            if encoding.fim:
+                encodings[name] = replace(encoding, fim=replace(encoding.fim, room=self._room))
+        return encodings
+
+    @cached_property
+    def _room(self) -> int:
+        from shardsmith.rows.builder import builder_for
+        from shardsmith.store.vocabulary import Vocabulary
+
+        vocabulary = Vocabulary.load(self.build[PrepareTokenizer].folder)
+        return builder_for(msgspec.json.decode(self.settings.objective), vocabulary).longest_document
+
     def task_for(self, source: str, chunk: Chunk) -> ChunkToEncode:
-        encoding = self.settings.sources[source]
+        encoding = self.encodings[source]
         return ChunkToEncode(f"{self.folder}/{key_of(self.engine, encoding, chunk.name)}", chunk.bytes, chunk, encoding)
 
     def tasks(self) -> list[ChunkToEncode]:
@@ -86,20 +117,32 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         return self.cache.path(task.table).exists()
 
     def run(self, task: ChunkToEncode, threads: int) -> None:
-        from shardsmith.store.ids import IdFacts, write_ids
-        from shardsmith.store.segments import read_texts
+        from shardsmith.store.ids import ChunkIds, IdFacts, write_ids
+        from shardsmith.store.segments import read_conversations, read_hashes, read_texts
 
         if self.engine == "auto" and self.withdrawal.exists():
             raise Outdated
-        parses = task.encoding.parse_special_tokens
-        encoder, texts = self._encoder(parses, threads), read_texts(self.cache, task.chunk)
+        encoding = task.encoding
+        rejected: dict[int, str] = {}
+        parses = encoding.parse_special_tokens
+        # A chat template writes special tokens, and `ChatEncoder` keeps those of the messages apart.
+        encoder = self._encoder(parses or encoding.chat is not None, threads)
+        texts = (read_conversations if encoding.chat else read_texts)(self.cache, task.chunk)
         before = Counter(encoder.documents)
-        ids = encoder.encode(texts)
+        if encoding.chat:
+            self.build[Split].require_chat_columns()
+            ids, trained, rejected = self._chat_encoder(encoding).encode(texts, encoder)
+            encoded = ChunkIds(ids, trained=trained)
+        elif encoding.fim:
+            ids, pieces = self._infiller(encoding.fim).encode(texts, read_hashes(self.cache, task.chunk), encoder)
+            encoded = ChunkIds(ids, pieces=pieces)
+        else:
+            encoded = ChunkIds(encoder.encode(texts))
         if encoder.audit_failed:
             write_text(self.withdrawal, "")
             raise Outdated
-        facts = IdFacts(dict(encoder.documents - before), 0 if parses else encoder.spelling_special(texts))
-        write_ids(self.cache.path(task.table), ids, facts)
+        facts = IdFacts(dict(encoder.documents - before), 0 if parses else encoder.spelling_special(texts), rejected)
+        write_ids(self.cache.path(task.table), encoded, facts)
 
     @cached_property
     def _encoders(self) -> dict[bool, Encoder]:
@@ -117,6 +160,30 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
                 print(f"The fast engine does not take this tokenizer: {encoder.refusal}.")
             self._encoders[parse_special_tokens] = encoder
         return self._encoders[parse_special_tokens]
+
+    def _chat_encoder(self, encoding: Encoding) -> ChatEncoder:
+        from shardsmith.encode.chat.encoder import ChatEncoder
+
+        assert encoding.chat
+        if encoding not in self._chat_encoders:
+            folder, name = self.build[PrepareTokenizer].folder, self.settings.template_name
+            self._chat_encoders[encoding] = ChatEncoder(folder, encoding.chat, name, encoding.parse_special_tokens)
+        return self._chat_encoders[encoding]
+
+    def _infiller(self, fim: Infilling) -> Infiller:
+        from shardsmith.encode.infill import Infiller
+
+        if fim not in self._infillers:
+            self._infillers[fim] = Infiller(self.build[PrepareTokenizer].folder, fim)
+        return self._infillers[fim]
+
+    def check_fit(self) -> None:
+        """Refuse a chat template or `fim` that cannot serve, before any text is tokenized."""
+        for encoding in set(self.encodings.values()):
+            if encoding.chat:
+                self._chat_encoder(encoding)
+            if encoding.fim:
+                self._infiller(encoding.fim)
 
     def places(self) -> list[str]:
         return [*super().places(), f"{self.folder}/{self.withdrawal.name}"]

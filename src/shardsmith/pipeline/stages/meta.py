@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+import tempfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,7 @@ from shardsmith.store.locks import lock
 from shardsmith.store.manifests import write_manifest
 from shardsmith.store.meta import META_FILE, Meta, NewerFormat, read_meta
 from shardsmith.store.publisher import Publisher, is_unfinished
+from shardsmith.store.tokenizers import StoredTokenizer, store_tokenizer
 
 if TYPE_CHECKING:
     from shardsmith.config.model import Config
@@ -43,6 +45,8 @@ REBUILD_FILE = "rebuild.yaml"
 class PublishSettings(msgspec.Struct, frozen=True):
     """The stage takes the whole config, which the meta file holds."""
 
+    chat_template: str | None
+
 
 class Publish(Stage[PublishSettings, Task]):
     name, version = "meta", 1
@@ -51,7 +55,7 @@ class Publish(Stage[PublishSettings, Task]):
 
     @classmethod
     def freeze(cls, config: Config) -> PublishSettings:
-        return PublishSettings()
+        return PublishSettings(config.tokenizer.read_chat_template())
 
     def needs(self) -> Sequence[str]:
         return Mask.name, Evaluate.name
@@ -63,7 +67,13 @@ class Publish(Stage[PublishSettings, Task]):
         masked = [task.place for task in self.build[Mask].tasks()]
         versions = {name: stage.code for name, stage in self.build.stages.items()}
         return key_of(
-            plan.config, versions, self.build[Partition].place, self.build[PrepareTokenizer].manifest, masked, evaluated
+            plan.config,
+            self.settings,
+            versions,
+            self.build[Partition].place,
+            self.build[PrepareTokenizer].manifest,
+            masked,
+            evaluated,
         )
 
     def tasks(self) -> list[Task]:
@@ -103,7 +113,7 @@ class Publish(Stage[PublishSettings, Task]):
         from shardsmith.pipeline.description import describe
         from shardsmith.pipeline.stages.export import outdated_exports
 
-        meta, by_content = describe(self.build, self.key)
+        meta, by_content = describe(self.build, self.key, self._tokenizer)
         publisher = Publisher(self.build.output, DATA)
         with self.lock():
             publisher.add(by_content, _require_sound)
@@ -120,21 +130,34 @@ class Publish(Stage[PublishSettings, Task]):
         plan = self.build.forcing(()).plan
         write_manifest(self.cache.path(f"{task.place}.json"), (str(self.build.output.resolve()), plan))
 
+    @cached_property
+    def _tokenizer(self) -> StoredTokenizer:
+        """With the user's chat template. It is put in only here, so that an edit of it leaves plain sources alone."""
+        stored, folder = self.build[PrepareTokenizer].manifest, self.build[PrepareTokenizer].folder
+        if self.settings.chat_template is None:
+            return stored
+        with tempfile.TemporaryDirectory() as draft:
+            shutil.copytree(
+                folder, draft, ignore=shutil.ignore_patterns("additional_chat_templates"), dirs_exist_ok=True
+            )
+            write_text(Path(draft, "chat_template.jinja"), self.settings.chat_template)
+            new = store_tokenizer(self.cache, f"meta/{self.key}", Path(draft), stored.name)
+        return msgspec.structs.replace(stored, hash=new.hash, folder=new.folder, checksums=new.checksums)
+
     def _write_draft(self, draft: Path, meta: Meta) -> None:
         """The files that keep their names from one data set to the next."""
         from shardsmith.pipeline.provenance import rebuilding_config
         from shardsmith.report.page import render_report
 
-        tokenizer = self.build[PrepareTokenizer]
-        for name in tokenizer.manifest.checksums:
+        for name in self._tokenizer.checksums:
             (draft / "tokenizer" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(tokenizer.folder / name, draft / "tokenizer" / name)
+            shutil.copyfile(self.cache.path(self._tokenizer.folder) / name, draft / "tokenizer" / name)
         if Evaluate in self.build:
             write_text(draft / EXAMPLES_FILE, self.build[Evaluate].manifest.examples)
         if "bad_row" in meta["total"]["dropped"]:
             with (draft / BAD_ROWS_FILE).open("w", encoding="utf-8") as file:
-                for stored in self.build[Split].streams:
-                    rows = read_bad_rows(self.cache, stored.manifest())
+                unread = (read_bad_rows(self.cache, stored.manifest()) for stored in self.build[Split].streams)
+                for rows in (*unread, self.build[Mask].bad_rows()):
                     file.writelines(json.dumps(msgspec.structs.asdict(row)) + "\n" for row in rows)
         write_text(draft / REBUILD_FILE, rebuilding_config(meta))
         evidence = self.build[Partition].manifest.evidence

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from shardsmith.core.conversations import ChatColumns
 from shardsmith.core.errors import UserError
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
 from shardsmith.split.readers.settings import CellColumn
@@ -95,6 +96,16 @@ class Split(Stage[SplitSettings, Part]):
     def chunks(self) -> list[tuple[str, Chunk]]:
         """In order, each with the name of its source."""
         return [(name, chunk) for name, streams in self.manifests.items() for one in streams for chunk in one.chunks]
+
+    def require_chat_columns(self) -> None:
+        """Some of them may be missing from a record. One that is missing from all is misspelt, and loses text."""
+        for name, streams in self.settings.sources.items():
+            chat = streams[0].reading.chat_columns if streams else None
+            if chat is None or not any(manifest.chunks for manifest in self.manifests[name]):
+                continue
+            found = {column for manifest in self.manifests[name] for column in manifest.found}
+            if missing := [column for column in chat.names if column not in {*found, ChatColumns().tools}]:
+                raise UserError(f"source {name}: no record has the column {missing[0]!r}. Check `chat`.")
 
     def expected_chunks(self, only_new: bool = False) -> Workload:
         streams = [stored.stream for stored in self.streams if not (only_new and stored.is_cut())]

@@ -130,12 +130,14 @@ class PrepareTokenizer(TokenizerStage):
     def check_fit(self) -> None:
         """Refuse an objective or an export that the tokenizer cannot serve, before any text is tokenized."""
         from shardsmith.export.check import check_end_of_text
+        from shardsmith.pipeline.stages.encode import Tokenize
         from shardsmith.rows.builder import builder_for
         from shardsmith.store.vocabulary import Vocabulary
 
         vocabulary = Vocabulary.load(self.folder)
         builder_for(self.build.config.objective, vocabulary)
         check_end_of_text(self.build.config.export, vocabulary)
+        self.build[Tokenize].check_fit()
 
     def resources(self, text_bytes: int) -> Resources:
         if train := self.build.config.tokenizer.train:

@@ -10,6 +10,7 @@ import numpy as np
 
 from shardsmith.config.formats import FORMATS
 from shardsmith.core.errors import UserError
+from shardsmith.split.conversations import as_conversations
 from shardsmith.split.formats import COMPRESSIONS, ENDINGS, archive_of, compression_of, format_of
 from shardsmith.split.readers.input_file import InputFile, Records, Skip
 from shardsmith.split.readers.opening import decompressed, kind_of, naming_damage, open_file, wrong_kind
@@ -104,6 +105,8 @@ class FileRecords(Iterator[Records]):
             for records in import_module(f"{__package__}.{FORMATS[file.format].reader}").read(file):
                 count += len(records) + len(file.bad_rows)
                 records = _with_numbers(file, records)
+                if file.reading.chat_columns:
+                    records = as_conversations(file, records, file.reading.chat_columns)
                 self._settle_bad_rows(file)
                 if len(records):
                     yield records

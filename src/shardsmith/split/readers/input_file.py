@@ -12,6 +12,7 @@ import pyarrow as pa
 from shardsmith.config.formats import FORMATS
 from shardsmith.core.cells import Cells
 from shardsmith.core.errors import UserError
+from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import to_arrow
 from shardsmith.split import strings
 from shardsmith.split.readers.settings import Reading, Report, Span
@@ -32,13 +33,15 @@ class Records:
     texts: list[pa.Array]  # for each text column, a `large_string` array of valid UTF-8 in which a null is ""
     cells: list[Cells]  # for each of `Reading.cells`
     lines: np.ndarray  # on which each record starts, from 1; in Parquet and Arrow, its row
+    conversations: Ragged | None = None  # of a chat source, each as JSON; `texts` then has their plain text
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: np.ndarray) -> Records:
         texts = [strings.take(column, rows) for column in self.texts]
-        return Records(self.file, texts, [cells.take(rows) for cells in self.cells], self.lines[rows])
+        conversations = None if self.conversations is None else self.conversations.take(rows)
+        return Records(self.file, texts, [cells.take(rows) for cells in self.cells], self.lines[rows], conversations)
 
 
 class BadRow(NamedTuple):

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from shardsmith.core.conversations import ChatColumns
+
 if TYPE_CHECKING:
     from shardsmith.config.source import Source
 
@@ -38,10 +40,13 @@ class Reading(msgspec.Struct, frozen=True):
     split: str | None = None
     revision: str | None = None
     bad_rows: str = "error"
+    chat_columns: ChatColumns | None = None  # their cells are the last of `cells`
 
     @classmethod
     def of(cls, source: Source, cells: Sequence[CellColumn] = ()) -> Reading:
         copied = {name: getattr(source, name) for name in cls.__struct_fields__ if name not in ("columns", "cells")}
+        if chat := source.chat_columns:
+            cells = [*cells, *(CellColumn(name, "chat", optional=chat.is_optional(name)) for name in chat.names)]
         return cls(tuple(source.columns), tuple(cells), **copied)
 
 
