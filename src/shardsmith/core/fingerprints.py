@@ -10,8 +10,12 @@ import xxhash
 NAME_LENGTH = 24  # hex digits: 96 bits
 
 
-def name_of_bytes(data: bytes | memoryview) -> str:
-    return xxhash.xxh3_128_hexdigest(data)[:NAME_LENGTH]
+def name_of_bytes(*parts: bytes | memoryview) -> str:
+    """A name for the parts as they would be end to end."""
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:NAME_LENGTH]
 
 
 def name_of(value: Any) -> str:

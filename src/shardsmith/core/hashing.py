@@ -4,6 +4,7 @@ Calling `xxhash` once for each text takes longer than reading a short one. So a 
 them goes over to a compiled loop, which follows XXH3's specification for up to 128 bytes and a seed of 0.
 """
 
+import io
 from itertools import pairwise
 from typing import Any
 
@@ -17,7 +18,7 @@ from shardsmith.core.texts import to_arrow, to_bytes
 LONGEST_SHORT_TEXT = 128
 WORTH_A_VIEW = 2000  # bytes: a shorter text is copied sooner than a view of it is made
 # Calling `xxhash` for this many texts takes as long as loading the loop.
-TEXTS_BEFORE_LOADING = 3_000_000
+TEXTS_BEFORE_LOADING = 4_000_000
 
 U64 = np.uint64
 SECRET = np.frombuffer(
@@ -61,8 +62,9 @@ def _with_library(texts: Ragged) -> np.ndarray:
         each = [texts.values[start:stop] for start, stop in pairwise(texts.offsets.tolist())]
     else:
         each = to_bytes(to_arrow(texts))
-    digests = b"".join(map(xxhash.xxh3_128_digest, each))
-    return np.frombuffer(digests, "<u8").reshape(-1, 2)
+    digests = io.BytesIO()
+    digests.writelines(map(xxhash.xxh3_128_digest, each))  # `join` would take 80 bytes of scratch for each
+    return np.frombuffer(digests.getvalue(), "<u8").reshape(-1, 2)
 
 
 @kernel

@@ -74,7 +74,7 @@ def find_layout(file: InputFile, blocks: Blocks) -> Layout:
         raise file.column_error(missing, cells, "is missing", ", or else `delimiter`, `quote` or the line of `header`")
     start = start if file.reading.header is False else header.stop
     layout = Layout(dialect, len(header.cells), file.positions(header.cells), start)
-    if file.reading.escape is None:
+    if file.reading.escape is None and file.is_at_start:
         _refuse_sql_export(file, blocks, layout)
     return layout
 

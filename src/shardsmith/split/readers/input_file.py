@@ -67,6 +67,11 @@ class InputFile:
         """The text columns, then those of the cells."""
         return [*self.reading.columns, *(cell.column for cell in self.reading.cells)]
 
+    @property
+    def is_at_start(self) -> bool:
+        """False for a later span, which can leave the checks of the file's head to the first."""
+        return self.span is None or self.span.start == 0
+
     def is_text(self, place: int) -> bool:
         return place < len(self.reading.columns)
 

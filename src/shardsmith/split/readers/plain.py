@@ -23,7 +23,7 @@ def read(file: InputFile) -> Iterator[Records]:
         if not cell.optional:
             raise UserError(f"{file.name} is plain text, which has no column for `{cell.key}`. Save it as a table.")
     with open_blocks(file) as blocks:
-        if reading.document is None and reading.separator is None:
+        if reading.document is None and reading.separator is None and file.is_at_start:
             require_a_document_a_line(file, blocks.head, blocks.newline)
         if reading.document == "file":
             parse = _whole

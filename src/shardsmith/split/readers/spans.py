@@ -18,6 +18,7 @@ def plan_spans(path: str, size: int, reading: Reading, span_bytes: int) -> list[
     count = round(size / span_bytes)
     if count < 2 or reading.encoding != "utf-8" or (format == "text" and reading.document == "file"):
         return []
+    count += count % 2  # so that two cores end together
     bounds = [*(size * number // count for number in range(count)), sys.maxsize]
     return [Span(start, stop, 1 if start == 0 else None) for start, stop in pairwise(bounds)]
 
