@@ -179,6 +179,22 @@ def test_equal_texts_are_duplicates_but_never_share_ids(runs, small):
     assert runs.build(*sources, plain, tokenizer=tokenizer, dedup=True)["total"]["dropped"] == {"duplicate": 2}
 
 
+def test_curation_sees_the_text_and_may_drop_a_conversation_but_not_rewrite_it(runs, small):
+    question, answer = (" ".join(paragraph.split()[:80]) for paragraph in paragraphs()[:2])
+    conversations = [talk(question, "Yes"), talk("Say it", answer), talk("Say it", answer + " Amen"), *TALKS[:3]]
+    records = [{"messages": messages, "score": number} for number, messages in enumerate(conversations)]
+    (runs.folder / "rules.py").write_text(
+        "def drop(text):\n    return None if 'Because 0' in text else text\n"
+        "def shout(text):\n    return text.upper()\n"
+    )
+    source = {"path": runs.write("talks.jsonl", records), "chat": "messages", "where": {"score": {"max": 4}}}
+    benchmark = runs.write("exam.jsonl", [{"text": question}])
+    runs.build(source, filters=[{"python": f"{runs.folder}/rules.py:drop"}], dedup="near", decontaminate=benchmark)
+    assert runs.pieces() == sorted(labelled(small[0], conversations[number]) for number in (1, 4))
+    with pytest.raises(UserError, match="can only keep or drop"):
+        runs.build(source, filters=[{"python": f"{runs.folder}/rules.py:shout"}])
+
+
 def test_an_edit_of_the_template_or_date_redoes_chat_alone_and_is_published(runs):
     sources = runs.talks(TALKS[:3]), {"path": runs.write("plain.jsonl", [{"text": "More text"}])}
     runs.build(*sources)

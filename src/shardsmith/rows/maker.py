@@ -95,7 +95,8 @@ class RowMaker:
             before_stretch = (self._whole.back_out(self._starts + truncated) - self._starts).astype(np.int32)
             truncated = np.where((truncated < lengths) & (before_stretch > 0), before_stretch, truncated)
             if self.builder.vocabulary.eos in self.builder.added_ids()[1]:  # the builder will put it back
-                truncated -= (truncated > 1) & (self.ids[starts + truncated - 1] == self.builder.vocabulary.eos)
+                last_ids = self.ids.take(self._starts + truncated - 1, mode="clip")
+                truncated -= (truncated > 1) & (last_ids == self.builder.vocabulary.eos)
         return truncated
 
     def _rows_of(

@@ -162,6 +162,11 @@ def curated_chunks(build: Build) -> list[tuple[str, Chunk, CuratedChunk | None]]
     for source, chunk in build[Split].chunks():
         is_curated = Curate in build and source in build[Curate].settings.sources
         curated = build[Curate].manifest(source, chunk) if is_curated else None
+        if curated and curated.edit and build[Split].chat_columns(source):
+            raise UserError(
+                f"a Python filter changed the text of a conversation in {source}. A filter can only keep or drop "
+                "those: return the text as it is or None, or give that source `filters` of its own."
+            )
         chunks.append((source, chunk.after(curated.edit) if curated else chunk, curated))
     return chunks
 

@@ -110,6 +110,7 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
 
     def tasks(self) -> list[ChunkToEncode]:
         """Equal chunks share theirs."""
+        self.build[Split].require_chat_columns()
         tasks = (self.task_for(source, chunk) for source, chunk, _ in curated_chunks(self.build))
         return list({task.place: task for task in tasks}.values())
 
@@ -130,7 +131,6 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         texts = (read_conversations if encoding.chat else read_texts)(self.cache, task.chunk)
         before = Counter(encoder.documents)
         if encoding.chat:
-            self.build[Split].require_chat_columns()
             ids, trained, rejected = self._chat_encoder(encoding).encode(texts, encoder)
             encoded = ChunkIds(ids, trained=trained)
         elif encoding.fim:

@@ -97,10 +97,13 @@ class Split(Stage[SplitSettings, Part]):
         """In order, each with the name of its source."""
         return [(name, chunk) for name, streams in self.manifests.items() for one in streams for chunk in one.chunks]
 
+    def chat_columns(self, source: str) -> ChatColumns | None:
+        return next((stream.reading.chat_columns for stream in self.settings.sources[source]), None)
+
     def require_chat_columns(self) -> None:
         """Some of them may be missing from a record. One that is missing from all is misspelt, and loses text."""
-        for name, streams in self.settings.sources.items():
-            chat = streams[0].reading.chat_columns if streams else None
+        for name in self.settings.sources:
+            chat = self.chat_columns(name)
             if chat is None or not any(manifest.chunks for manifest in self.manifests[name]):
                 continue
             found = {column for manifest in self.manifests[name] for column in manifest.found}
