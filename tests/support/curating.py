@@ -7,7 +7,7 @@ from shardsmith.config.curation import Filter
 from shardsmith.core.texts import from_strings, to_strings
 from shardsmith.curate.filtering import apply_filters
 from shardsmith.curate.sieve import Sieve
-from support.corpus import paragraphs
+from support.corpus import paragraphs, write_csv
 
 # Each of these matters to some rule.
 FRAGMENTS = [
@@ -75,3 +75,18 @@ def jaccard(words, others):
     """Over runs of five words, as near-dedup estimates it."""
     own, theirs = ({tuple(side[at : at + 5]) for at in range(len(side) - 4)} for side in (words, others))
     return len(own & theirs) / len(own | theirs)
+
+
+def curated_project(folder, pages):
+    """Write pages, close copies of them and a benchmark, and give a config that uses every part of curation."""
+    rng = random.Random(0)
+    texts = ["Menu\n" + " ".join(f"To the {random_text(rng, 12)}." for _ in range(10)) for _ in range(pages)]
+    corpus = write_csv(folder / "web.csv", [*texts, *(f"{text} Share it." for text in texts[::3]), "Too short."])
+    return {
+        "sources": {"path": str(corpus), "where": {"id": {"not": 1}}},
+        "filters": ["gopher_repetition", "gopher_quality", "c4", "fineweb"],
+        "dedup": "near",
+        "decontaminate": str(write_csv(folder / "quiz.csv", [text[50:250] for text in texts[::7]])),
+        "objective": "mlm",
+        "chunk_mb": pages / 2000,
+    }
