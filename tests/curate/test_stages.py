@@ -157,7 +157,7 @@ def test_where_reads_nulls_bad_numbers_and_missing_columns(bench):
     sparse = [bench.write("web/1.jsonl", ["a"]), bench.write("web/2.jsonl", [{"text": "b", "lang": "en"}])]
     assert bench.label({"path": "web", "where": {"lang": "en"}}) == ["where.lang", "train"]
     for path in ("a.csv", sparse[1]):
-        with pytest.raises(UserError, match=r"has the column 'language'. Those found are: 'text', '(score|lang)'"):
+        with pytest.raises(UserError, match=r"has the column 'language'. Columns found: 'text', '(score|lang)'"):
             bench.run({"path": path, "where": {"language": "en"}})
 
 

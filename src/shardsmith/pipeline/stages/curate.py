@@ -99,24 +99,11 @@ class Curate(Stage[CurateSettings, ChunksToCurate]):
         return read_manifest(self.cache.path(self._manifest_path(source, chunk)), CuratedChunk)
 
     def tasks(self) -> list[ChunksToCurate]:
-        self._require_columns()
         sharing = defaultdict(list)
         for source, chunk in self.build[Split].chunks():
             if source in self.settings.sources:
                 sharing[self._place(source, chunk)].append((source, chunk))
         return [ChunksToCurate(place, chunks[0][1].bytes, chunks) for place, chunks in sharing.items()]
-
-    def _require_columns(self) -> None:
-        for source, recipe in self.settings.sources.items():
-            streams = self.build[Split].manifests[source]
-            found = {column for stream in streams for column in stream.found}
-            missing = [column for column in recipe.columns if column not in found]
-            if missing and any(stream.chunks for stream in streams):
-                others = ", ".join(dict.fromkeys(repr(column) for stream in streams for column in stream.columns))
-                raise UserError(
-                    f"no record of {source} has the column {missing[0]!r}. Those found are: {others or 'none'}. "
-                    "Correct the source's `where`, or the `columns` of its Python filter."
-                )
 
     def is_done(self, task: ChunksToCurate) -> bool:
         paths = (self.cache.path(self._manifest_path(*member)) for member in task.chunks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -15,7 +16,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
 from shardsmith.split.readers.settings import CellColumn
 from shardsmith.split.stage import StoredStream
-from shardsmith.split.streams import Stream, plan_streams, trial_of
+from shardsmith.split.streams import ID_KEY, Stream, plan_streams, trial_of
 from shardsmith.store.cache import key_of
 from shardsmith.store.chunks import Chunk, StreamManifest
 from shardsmith.store.files import remove
@@ -90,7 +91,7 @@ class Split(Stage[SplitSettings, Part]):
     def manifests(self) -> dict[str, list[StreamManifest]]:
         manifests = {name: [stored.manifest() for stored in streams] for name, streams in self.sources.items()}
         for name, streams in self.settings.sources.items():
-            _require_id(name, streams[0].id_column, manifests[name])
+            _require_columns(name, streams[0].reading.cells, manifests[name])
         return manifests
 
     def chunks(self) -> list[tuple[str, Chunk]]:
@@ -157,14 +158,16 @@ class Split(Stage[SplitSettings, Part]):
         return Resources(200 + (min(80 * text_bytes, most) + window) / 1e6, minutes(text_bytes, 200), most_threads=2)
 
 
-def _require_id(source: str, column: int | str | None, streams: list[StreamManifest]) -> None:
-    """Some records may lack it. If all do, the config is wrong."""
-    if column is not None and any(one.read for one in streams) and not any(column in one.found for one in streams):
-        found = ", ".join(map(repr, next((one.columns for one in streams if one.columns), []))) or "none"
-        raise UserError(
-            f"no record of the source {source} has the column {column!r}. Columns found: {found}. "
-            "Correct its `id`, or leave that out."
-        )
+def _require_columns(source: str, cells: Sequence[CellColumn], streams: list[StreamManifest]) -> None:
+    """Some records may lack one of these. If all do, the config is wrong."""
+    found = {column for one in streams for column in one.found}
+    for cell in cells:
+        if cell.key in (ID_KEY, "where", "filters") and cell.column not in found and any(one.read for one in streams):
+            others = ", ".join(map(repr, next((one.columns for one in streams if one.columns), []))) or "none"
+            raise UserError(
+                f"no record of the source {source} has the column {cell.column!r}. Columns found: {others}. "
+                f"Correct it under `{cell.key}`, or leave it out."
+            )
 
 
 class SplitHub(Split):
@@ -194,4 +197,7 @@ SPLITS = (Split.name, SplitHub.name)
 def _cells_of(config: Config, source: Source) -> list[CellColumn]:
     """The columns that later stages read besides the text."""
     numeric = [name for name, condition in source.where.items() if condition.needs_number]
-    return [CellColumn(name, "where", name in numeric, optional=True) for name in config.curated_columns(source)]
+    return [
+        CellColumn(name, "where" if name in source.where else "filters", name in numeric, optional=True)
+        for name in config.curated_columns(source)
+    ]
