@@ -12,6 +12,15 @@ from benchmarks.projects import BERT, GPT2, T5, build, configure
 BASELINES = Path(__file__).parent / "baselines"
 LENGTHS = {"tokens": 0, "causal": 1024, "mlm": 128, "span": 512}
 FAMILIES = {"gpt2": (GPT2, "causal"), "BERT": (BERT, "mlm"), "T5": (T5, "span")}  # each with its usual objective
+CUT_AGAIN = """
+import time, numpy
+from shardsmith.store.runs import RUNS, RunFolder
+from shardsmith.pipeline.build import Build
+[stored] = Build(RunFolder(next(RUNS.iterdir()).name).plan()).stages["split"].streams
+start = time.process_time()
+stored.run(0, 1)
+print(time.process_time() - start)
+"""
 
 
 @dataclass
@@ -63,10 +72,13 @@ class Case:
         files = (path.stat() for name in (".shardsmith", "results") for path in (self.project / name).rglob("*"))
         return sum({status.st_ino: status.st_size for status in files}.values()) / self.file.stat().st_size
 
+    def cutting_seconds(self) -> float:
+        """The CPU time in which one `split` job makes chunks of a finished run's parts."""
+        return float(measure(sys.executable, "-c", CUT_AGAIN, cwd=self.project).output)
+
     def jobs(self, stage: str) -> list[Measurement]:
         """What each of the stage's jobs wrote as the last line of its log."""
         lines = (
-            log.read_text().splitlines()[-1].split()
-            for log in (self.project / ".shardsmith/logs" / stage).rglob("*.log")
+            log.read_text().splitlines()[-1].split() for log in self.project.glob(f".shardsmith/logs/*/{stage}-*.log")
         )
         return [Measurement(float(words[1]), float(words[3]), float(words[7]), "") for words in lines]

@@ -1,5 +1,7 @@
 """Run the workflow as a user would, in a folder of its own."""
 
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -20,5 +22,12 @@ def configure(folder: Path, **config: Any) -> Path:
     return folder
 
 
+def fresh_project(folder: Path, **config: Any) -> Path:
+    """The same, with no cache and no output."""
+    shutil.rmtree(folder, ignore_errors=True)
+    return configure(folder, **config)
+
+
 def build(folder: Path, *flags: str, cores: int = 2) -> Measurement:
+    os.sync()  # or the run, which syncs, would wait for what an earlier contender wrote
     return measure(program("snakemake"), *flags, "--cores", str(cores), cwd=folder)
