@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 from collections import defaultdict
@@ -29,6 +30,7 @@ from shardsmith.commands.inspect import inspect
 from shardsmith.commands.verify import verify
 from shardsmith.core.errors import UserError
 from shardsmith.loader.collator import Collator
+from shardsmith.verify.folder import find_faults
 from shardsmith.verify.structure import Structure
 
 PACKINGS = ("none", "concatenate", "best_fit")
@@ -140,6 +142,11 @@ def test_the_example_is_sound_and_trains_a_tiny_model(tmp_path, monkeypatch, cap
     assert {tokenizer.decode(row["input_ids"][:1]) for row in data} == set(MODES)
     before, after = runpy.run_path(str(REPOSITORY / "examples" / "train_t5.py"))["main"](output, 10)
     assert after < before - 0.5
+
+    meta = json.loads((output / "dataset_meta.json").read_text())
+    for counts in (meta["total"], *meta["sources"].values()):
+        counts["denoisers"]["0"]["spans"] += 1
+    assert "`denoisers` differs" in " ".join(fault.problem for fault in find_faults(output, meta))
 
 
 def test_a_prefix_that_is_not_a_token_is_spelled_out():

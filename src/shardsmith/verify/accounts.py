@@ -48,6 +48,8 @@ def compare_tallies(meta: Meta, found: dict[str, Counts]) -> Iterator[str]:
             continue
         tally = add_up(found[path] for path in paths[name])
         where = paths[name][0] if len(paths[name]) == 1 else "its shards"
+        if tally.get("denoisers") != counts.get("denoisers"):
+            yield f"source {name}: `denoisers` differs from what was found in {where}"
         for group in ("tokens", "span_lengths"):
             for key, count in tally.get(group, {}).items():
                 if count != (stated := counts[group].get(key, 0)):
