@@ -15,9 +15,10 @@ HEADER = ["Case", "shardsmith", "datatrove", "Bare script", "Speed-up on datatro
 METHOD = """\
 `snakemake --cores 2` on big.csv from an empty cache, with the exactness guard on and the tokenizer named as on the Hub.
 The bare script feeds the CSV to gigatoken (BPE) or tokie and writes raw ids, which it does not sync. Ours and its time
-are medians of three runs. datatrove 0.10.1 neither packs nor masks. It runs once, on every tenth row, in two files so that
-it uses both cores and in batches of 1,000 documents, since its default runs out of memory here; its time, less start-up,
-is scaled to the whole file. Memory is the peak of the largest process. Disk is the cache and the output over the input.
+are medians of three runs. datatrove 0.10.1 neither packs nor masks. It runs once, on every tenth row, in two files so
+that it uses both cores and in batches of 1,000 documents, since its default runs out of memory here; its time, less
+start-up, is scaled to the whole file. Memory is the peak of the largest process. Disk is the cache and the output over
+the input.
 
 """
 

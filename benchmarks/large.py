@@ -12,10 +12,10 @@ from shardsmith.pipeline.stages import STAGES
 from shardsmith.store.meta import read_meta
 
 METHOD = """\
-One run on {size:.1f} GB in two CSV files: twelve copies of big.csv, made distinct as above. The larger goes through the four
-filters. Both go through near-dedup and decontamination, and are mixed 1 to 3 as gpt2 `causal` rows. The disk cache cannot
-hold it all. It took {minutes:.1f} minutes on 2 cores, stored {tokens:.2f} billion ids, and left {disk:.0f} GB of cache and output,
-which `verify` found sound.
+One run on {size:.1f} GB in two CSV files: twelve copies of big.csv, made distinct as above. The larger goes through the
+four filters. Both go through near-dedup and decontamination, and are mixed 1 to 3 as gpt2 `causal` rows. The disk cache
+cannot hold it all. It took {minutes:.1f} minutes on 2 cores, stored {tokens:.2f} billion ids, and left {disk:.0f} GB of
+cache and output, which `verify` found sound.
 
 """
 

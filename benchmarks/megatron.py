@@ -10,8 +10,8 @@ from benchmarks.harness import Measurement, measure, medians, table
 from benchmarks.projects import GPT2, build, fresh_project
 
 METHOD = """\
-big.csv as JSON Lines, to Megatron's `.bin` and `.idx` with GPT-2's tokenizer. Ours is a whole cold run of `tokens` with the
-`megatron` export, which also partitions, shuffles, checks and syncs. Theirs is `tools/preprocess_data_fast.py` of
+big.csv as JSON Lines, to Megatron's `.bin` and `.idx` with GPT-2's tokenizer. Ours is a whole cold run of `tokens` with
+the `megatron` export, which also partitions, shuffles, checks and syncs. Theirs is `tools/preprocess_data_fast.py` of
 Megatron-LM (August 2026), which runs on gigatoken; the benchmark needs a checkout in `MEGATRON_LM`. Medians of three.
 
 """

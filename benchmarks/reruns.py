@@ -26,7 +26,7 @@ def run(corpus: Path, work: Path) -> str:
         edits.append([name, f"{cold.seconds:.1f} s", f"{edit.seconds:.1f} s", f"{edit.seconds / cold.seconds:.0%}"])
     return "\n".join(
         [
-            "The example that `shardsmith init` writes, with its tokenizer used before on this machine. Medians of five.\n",
+            "The example that `shardsmith init` writes, with its tokenizer already remembered. Medians of five.\n",
             start_up(work / "example"),
             "An edit of the row length (`causal`) or the masking rate, on big.csv. One run each.\n",
             table(["Case", "Cold run", "After the edit", "Share"], edits),
