@@ -55,6 +55,7 @@ def test_the_spelling_of_cells_which_group_by_hashes(tmp_path):
         ("a.csv", 'title\n\nid,text\n1,"a\nb"\n\n2,c\n3,d', {}, [4, 7, 8]),
         ("a.txt", "a\r\n\r\nb", {}, [1, 2, 3]),
         ("a.txt", "\na\nb\n\n\nc\n", {"document": "paragraph"}, [2, 6]),
+        ("a.json", '[\n{"text":\n"a"},\n\n{"text": "b"},\n\n{"text": "c"},\n{"text": "d"}]', {}, [2, 5, 7, 8]),
         ("a.jsonl", '\n{"text": "a"}\n\n{"text": "b"}', {}, [2, 4]),
         ("a.json", '[\n{"text":\n"a"},\n\n{"text": "b"}, {"text": "c"},\n{"text": "d"}]', {}, [2, 5, 5, 6]),
     ],

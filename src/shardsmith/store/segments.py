@@ -64,13 +64,16 @@ class Origins(NamedTuple):
 def write_segment(path: Path, batches: Sequence[ReadDocuments]) -> None:
     runs, steps = [], []
     for file, of_file in groupby(batches, attrgetter("file")):
-        lines = np.concatenate([batch.lines for batch in of_file])
-        runs.append(FileRun(file, len(lines), int(lines[0])))
-        steps.append(np.diff(lines, prepend=lines[0]))
+        all_lines = [batch.lines for batch in of_file]
+        runs.append(FileRun(file, sum(map(len, all_lines)), int(all_lines[0][0])))
+        above = all_lines[0][:1]
+        for lines in all_lines:  # a batch at a time, which stays in the processor's cache
+            steps.append(narrowed(lines - np.concatenate([above, lines[:-1]])))
+            above = lines[-1:]
     columns: dict[str, Column] = {
         "text": [batch.texts for batch in batches],
         "hashes": np.concatenate([batch.hashes for batch in batches]),
-        "line_steps": narrowed(np.concatenate(steps)),
+        "line_steps": np.concatenate(steps),
     }
     if groups := [batch.groups for batch in batches if batch.groups is not None]:
         columns["groups"] = np.concatenate(groups)

@@ -19,6 +19,7 @@ from shardsmith.split.readers.json_lines import read_lines
 
 OBJECT_ON_ONE_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]")
 BETWEEN_OBJECTS = re.compile(rb'(\}\s*,)\s*\{\s*"')
+GAP = re.compile(rb"[\s,]*")
 SPACE = re.compile(r"[ \t\r\n]*")
 LONGEST_WORD = len("-Infinity")  # a fault this near the end of a block may be just a value cut short
 KEY_BYTES = 256  # enough for most keys, and for the small values beside an array of records
@@ -167,16 +168,16 @@ def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> Records | 
         records = msgspec.json.decode(b"[%b]" % block[: end + 1], type=list[msgspec.Raw])
     except (ValueError, RecursionError):
         return None
-    starts, stop = [], 0
-    for record in records:
-        starts.append(block.index(memoryview(record)[0], stop))  # only spaces and a comma lie before it
-        stop = starts[-1] + len(record)
-    columns = cells.quickly(b"\n".join(records), len(records))
-    return (
-        None
-        if columns is None
-        else cells.file.records(columns, blocks.consume_records(between.end(1), np.array(starts)))
-    )
+    # A program writes the same between all records, so their lengths tell where they start, and so their lines.
+    first = len(block) - len(block.lstrip())
+    gap = GAP.match(block, first + len(records[0]))[0]  # type: ignore[index]
+    if not block.startswith(gap.join(records), first):
+        return None
+    columns = cells.quickly(b" ".join(records), len(records))
+    if columns is None:
+        return None
+    steps = np.fromiter(map(len, records), np.int64, len(records)) + len(gap)
+    return cells.file.records(columns, blocks.consume_records(between.end(1), first + np.cumsum(steps) - steps))
 
 
 def _skip_space(text: str, start: int) -> int:
