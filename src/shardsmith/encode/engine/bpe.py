@@ -12,16 +12,21 @@ from shardsmith.encode.engine.trie import NOTHING, build_trie, look_up
 from shardsmith.encode.engine.utf8 import bytes_of, read_character, signed, unsigned
 from shardsmith.encode.pipeline import FALLBACK_PIECES, Step
 
-LEFT, RIGHT, RANK, MERGED = range(4)  # the columns of the hash table of merges
+# A slot in the hash table of merges is one number: the left id, the right id and the rank, each of this many bits.
+BITS = 21
+RANK_MASK = (1 << BITS) - 1
+FREE = -1
 MIXER = np.uint64(0x9E3779B97F4A7C15)
-NO_MERGE = np.iinfo(np.int64).max
+# A pair's priority is its rank and then its position. The rank of a free slot is above every real one.
 POSITION_BITS = 32
+NO_MERGE = RANK_MASK << POSITION_BITS
 
 
 class BPE:
     def __init__(self, model: Step) -> None:
         require(not (model["continuing_subword_prefix"] or model["end_of_word_suffix"]), "word prefixes or suffixes")
         require(model["unk_token"] is None or model["unk_token"] in model["vocab"], "a missing unknown token")
+        require(max(len(model["merges"]), *model["vocab"].values()) < RANK_MASK, "over two million pieces")
         self._model = model
 
     @cached_property
@@ -34,14 +39,13 @@ class BPE:
         return id_of, np.array(fallback), ids.get(model["unk_token"], NOTHING), model["fuse_unk"]
 
     @cached_property
-    def _merges(self) -> np.ndarray:
-        ids = self._model["vocab"]
-        listed = [
-            number for left, right in self._model["merges"] for number in (ids[left], ids[right], ids[left + right])
-        ]
-        table = np.full((2 << (len(listed) // 2).bit_length(), 4), NOTHING, np.int32)
-        _fill(table, np.array(listed, np.int32).reshape(-1, 3))
-        return table
+    def _merges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The hash table, and the id that the merge of each rank makes."""
+        ids, merges = self._model["vocab"], self._model["merges"]
+        pairs = np.array([ids[left] << BITS | ids[right] for left, right in merges], np.int64)
+        table = np.full(4 << len(merges).bit_length(), FREE, np.int64)
+        _fill(table, pairs)
+        return table, np.array([ids[left + right] for left, right in merges], np.int32)
 
     @cached_property
     def _whole_words(self) -> np.ndarray:
@@ -53,34 +57,26 @@ class BPE:
         scratch = np.empty(2 * room + 2, np.int64), np.empty(room + 1, np.int32), np.empty(room + 1, np.int32)
         ids, offsets = np.empty(len(words.values), np.int32), np.zeros_like(words.offsets)
         _encode(
-            bytes_of(words), words.offsets, self._whole_words, *self._alphabet, self._merges, *scratch, ids, offsets
+            bytes_of(words), words.offsets, self._whole_words, *self._alphabet, *self._merges, *scratch, ids, offsets
         )
         return Ragged(ids[: offsets[-1]], offsets)
 
 
 @kernel(allocates=False)
-def _row_of(merges: np.ndarray, left: int, right: int) -> int:
-    """The pair's row in the table, or the empty one where it would go."""
+def _slot_of(merges: np.ndarray, pair: int) -> int:
+    """The pair's slot in the table, or the free one where it would go."""
     last = len(merges) - 1
-    row = signed(unsigned(left << 20 ^ right) * MIXER >> unsigned(36)) & last
-    while merges[unsigned(row), LEFT] != NOTHING:
-        if merges[unsigned(row), LEFT] == left and merges[unsigned(row), RIGHT] == right:
-            break
-        row = (row + 1) & last
-    return row
+    slot = signed(unsigned(pair) * MIXER >> unsigned(40)) & last
+    # Either is 0 at the end of the search. One branch on both is easier to predict than a branch on each.
+    while min(unsigned(merges[unsigned(slot)] >> BITS ^ pair), unsigned(merges[unsigned(slot)] ^ FREE)):
+        slot = (slot + 1) & last
+    return slot
 
 
 @kernel(allocates=False)
-def _fill(merges: np.ndarray, listed: np.ndarray) -> None:
-    for rank in range(len(listed)):
-        left, right = listed[rank, 0], listed[rank, 1]
-        row = _row_of(merges, left, right)
-        merges[row, LEFT], merges[row, RIGHT], merges[row, RANK], merges[row, MERGED] = (
-            left,
-            right,
-            rank,
-            listed[rank, 2],
-        )
+def _fill(merges: np.ndarray, pairs: np.ndarray) -> None:
+    for rank in range(len(pairs)):
+        merges[_slot_of(merges, pairs[rank])] = pairs[rank] << BITS | rank
 
 
 @kernel(allocates=False)
@@ -93,6 +89,7 @@ def _encode(
     unknown: int,
     fuse_unknown: bool,
     merges: np.ndarray,
+    merged: np.ndarray,
     tree: np.ndarray,
     following: np.ndarray,
     preceding: np.ndarray,
@@ -107,7 +104,7 @@ def _encode(
             id_offsets[word + 1] = first + 1
         else:
             last = _spell(data, start, stop, id_of, fallback, unknown, fuse_unknown, ids, first)
-            id_offsets[word + 1] = first + _merge(ids[first:last], merges, tree, following, preceding)
+            id_offsets[word + 1] = first + _merge(ids[first:last], merges, merged, tree, following, preceding)
 
 
 @kernel(allocates=False)
@@ -153,7 +150,14 @@ def _spell(
 
 
 @kernel(allocates=False)
-def _merge(ids: np.ndarray, merges: np.ndarray, tree: np.ndarray, following: np.ndarray, preceding: np.ndarray) -> int:
+def _merge(
+    ids: np.ndarray,
+    merges: np.ndarray,
+    merged: np.ndarray,
+    tree: np.ndarray,
+    following: np.ndarray,
+    preceding: np.ndarray,
+) -> int:
     """Merge in place, and return how many ids are left.
 
     `tree[size + i]` is the rank and position of the pair that starts at `i`, and every node above is the least of its
@@ -167,11 +171,11 @@ def _merge(ids: np.ndarray, merges: np.ndarray, tree: np.ndarray, following: np.
         tree[size + position] = _priority(ids, merges, position, position + 1)
     for node in range(size - 1, 0, -1):
         tree[unsigned(node)] = min(tree[unsigned(2 * node)], tree[unsigned(2 * node + 1)])
-    while tree[1] != NO_MERGE:
+    while tree[1] < NO_MERGE:
         left = tree[1] & (1 << POSITION_BITS) - 1
         right = signed(following[left])
         after = signed(following[unsigned(right)])
-        ids[left] = merges[unsigned(_row_of(merges, ids[left], ids[unsigned(right)])), MERGED]
+        ids[left] = merged[unsigned(tree[1] >> POSITION_BITS)]
         following[left], preceding[unsigned(after)] = after, left
         _update(tree, size + right, signed(NO_MERGE))
         _update(tree, size + left, _priority(ids, merges, left, after))
@@ -189,8 +193,8 @@ def _merge(ids: np.ndarray, merges: np.ndarray, tree: np.ndarray, following: np.
 def _priority(ids: np.ndarray, merges: np.ndarray, left: int, right: int) -> int:
     if right == len(ids):
         return NO_MERGE
-    rank = merges[unsigned(_row_of(merges, ids[unsigned(left)], ids[unsigned(right)])), RANK]
-    return NO_MERGE if rank == NOTHING else rank << POSITION_BITS | left
+    slot = _slot_of(merges, ids[unsigned(left)] << BITS | ids[unsigned(right)])
+    return (merges[unsigned(slot)] & RANK_MASK) << POSITION_BITS | left
 
 
 @kernel(allocates=False)

@@ -40,7 +40,7 @@ class WordCache:
         memory = np.zeros(4 * ((1 << slot_bits) + 1), np.uint64)
         self._slots = memory[-memory.ctypes.data % 32 // 8 :][: 4 << slot_bits]
         most = int(FULL * (1 << slot_bits))
-        self._count = 0
+        self._count = self._most_ids = 0
         self._slot_of = np.empty(most, np.uint32)
         self._words, self._word_offsets = np.empty(PADDING, np.uint8), np.zeros(most + 1, np.int64)
         self._ids, self._id_offsets = np.empty(PADDING, value_type), np.zeros(most + 1, np.int64)
@@ -51,36 +51,37 @@ class WordCache:
         parts, offsets, done = [], np.empty_like(words.offsets), 0
         offsets[0] = 0
         while done < len(words):
-            values, size = self._find_values(then, data, words.offsets[done : done + WORDS_AT_ONCE + 1])
-            ids = np.empty(size + PADDING, self._type)
-            _gather(values, self._ids, self._id_offsets, ids, _windows(ids), offsets[done:])
-            parts.append(ids[:size])
-            done += len(values) // 2
+            values = self._find_values(then, data, words.offsets[done : done + WORDS_AT_ONCE + 1])
+            # Each word has room for its slot's value, and there is some more for those whose ids lie in their entries.
+            ids = np.empty(values.nbytes // self._type.itemsize + self._most_ids + len(data), self._type)
+            gathered = _gather(values, self._ids, self._id_offsets, ids, _windows(ids), offsets[done:])
+            parts.append(ids[: offsets[done + gathered] - offsets[done]])
+            done += gathered
         return Ragged(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, self._type), *parts]), offsets)
 
-    def _find_values(self, then: Encode, data: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, int]:
-        """The slots' values for as many of the words as there is room for, and how many ids they stand for."""
+    def _find_values(self, then: Encode, data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """The slots' values, for as many of the words as there is room for, and a spare one."""
         held = self._word_offsets[self._count] + self._id_offsets[self._count] * self._type.itemsize
         if self._count == len(self._slot_of) or held > BYTES_PER_SLOT * len(self._slots) // 4:
-            self._slots[:], self._count = 0, 0
+            self._slots[:] = self._count = self._most_ids = 0
             self._words, self._ids = np.empty(PADDING, np.uint8), np.empty(PADDING, self._type)
         old, first_id = self._count, self._id_offsets[self._count]
-        self._words = _with_room(self._words, self._word_offsets[old], bounds[-1] - bounds[0])
-        values, ahead = np.empty(2 * len(bounds), np.uint64), np.empty((WORDS_AHEAD, 4), np.uint64)
+        self._words = with_room(self._words, self._word_offsets[old], bounds[-1] - bounds[0])
+        values, ahead = np.empty(2 * len(bounds), np.uint64), np.empty(4 * WORDS_AHEAD, np.uint64)
         entries = self._slot_of, self._words, self._word_offsets
         done, new = _look_up(data, _windows(data), bounds, self._slots, *entries, old, values, ahead)
         if new > old:
             ids = then(Ragged(self._words, self._word_offsets).slice(old, new))
-            self._ids = _with_room(self._ids, first_id, len(ids.values))
+            self._ids = with_room(self._ids, first_id, len(ids.values))
             self._ids[first_id : first_id + len(ids.values)] = ids.values
             self._id_offsets[old : new + 1] = first_id + ids.offsets
             windows = _windows(self._ids)
             _move_into_slots(self._slots, self._slot_of[old:new], windows, self._id_offsets[old:], self._type.itemsize)
-            self._count = new
-        return values[: 2 * done], _count_ids(values[: 2 * done], self._id_offsets)
+            self._count, self._most_ids = new, ids.lengths.max(initial=self._most_ids)
+        return values[: 2 * done + 2]
 
 
-def _with_room(array: np.ndarray, filled: int, more: int) -> np.ndarray:
+def with_room(array: np.ndarray, filled: int, more: int) -> np.ndarray:
     if filled + more + PADDING <= len(array):
         return array
     grown = np.empty(2 * filled + more + PADDING, array.dtype)
@@ -113,7 +114,7 @@ def _look_up(
         _make_keys(windows, bounds[base : base + size + 1], slots, ahead)
         for index in range(size):
             word = base + index
-            first, second, slot = ahead[index, 0], ahead[index, 1], ahead[index, 2]
+            first, second, slot = ahead[4 * index], ahead[4 * index + 1], ahead[4 * index + 2]
             if slots[slot] != first or slots[slot + unsigned(1)] != second or second >= LONG_WORD:
                 start, stop = bounds[word], bounds[word + 1]
                 while slots[slot + unsigned(1)]:
@@ -138,7 +139,7 @@ def _look_up(
 
 @kernel(allocates=False)
 def _make_keys(windows: np.ndarray, bounds: np.ndarray, slots: np.ndarray, ahead: np.ndarray) -> None:
-    """Give each word a row of `ahead`: its key, and the slot where the search for it starts."""
+    """Give each word four places in `ahead`: its key, and the slot where the search for it starts."""
     start, last_slot = bounds[0], unsigned(len(slots) - 4)
     for index in range(len(bounds) - 1):
         stop = bounds[index + 1]
@@ -154,7 +155,7 @@ def _make_keys(windows: np.ndarray, bounds: np.ndarray, slots: np.ndarray, ahead
         mixed = first * MIXER + second
         slot = (mixed ^ mixed >> unsigned(32)) * MIXER >> unsigned(36) & last_slot
         prefetch(slots, slot)
-        ahead[index, 0], ahead[index, 1], ahead[index, 2] = first, second, slot
+        ahead[4 * index], ahead[4 * index + 1], ahead[4 * index + 2] = first, second, slot
         start = stop
 
 
@@ -176,15 +177,6 @@ def _move_into_slots(slots: np.ndarray, slot_of: np.ndarray, ids: np.ndarray, of
 
 
 @kernel(allocates=False)
-def _count_ids(values: np.ndarray, id_offsets: np.ndarray) -> int:
-    total = 0
-    for word in range(len(values) // 2):
-        low, high = values[2 * word], values[2 * word + 1]
-        total += id_offsets[low + unsigned(1)] - id_offsets[low] if high == IN_ENTRY else signed(high >> LAST_BYTE)
-    return total
-
-
-@kernel(allocates=False)
 def _gather(
     values: np.ndarray,
     stored: np.ndarray,
@@ -192,14 +184,24 @@ def _gather(
     ids: np.ndarray,
     windows: np.ndarray,
     offsets: np.ndarray,
-) -> None:
-    """Fill in `ids`, and `offsets` from its second value on. What is written past a word's end, the next overwrites."""
-    filled, before, per_window = signed(0), offsets[0], 8 // ids.itemsize
-    for word in range(len(values) // 2):
-        low, high = values[2 * word], values[2 * word + 1]
+) -> int:
+    """Fill in `ids`, and `offsets` from its second value on. Return how many words there was room for.
+
+    What is written past the end of a word's ids, the next word overwrites.
+    """
+    words, filled, before, per_window = len(values) // 2 - 1, signed(0), offsets[0], 8 // ids.itemsize
+    next_low, next_high = values[0], values[1]
+    for word in range(words):
+        # Some processors hold a read until the places of all earlier writes are known, so each is made a turn early.
+        low, high = next_low, next_high
+        next_low, next_high = values[2 * word + 2], values[2 * word + 3]
         if high == IN_ENTRY:
-            filled = copy(stored, id_offsets[low], id_offsets[low + unsigned(1)], ids, filled)
+            start, stop = id_offsets[low], id_offsets[low + unsigned(1)]
+            if filled + stop - start + 2 * per_window * (words - word) > len(ids):
+                return word
+            filled = copy(stored, start, stop, ids, filled)
         else:
             windows[unsigned(filled)], windows[unsigned(filled + per_window)] = low, high
             filled += signed(high >> LAST_BYTE)
         offsets[word + 1] = before + filled
+    return words
