@@ -13,11 +13,12 @@ import pytest
 from support.corpus import BERT, GPT2, MULTILINGUAL_BERT, T5, speeches
 from support.tokenizer_zoo import REFUSED, encoder_of, expected_ids, for_a_large_run, saved
 
+from shardsmith.core.errors import UserError
 from shardsmith.core.texts import from_bytes, from_strings, to_strings
 from shardsmith.encode import encoder as encoder_module
 from shardsmith.encode.cutting import Cuts, into_passages
 from shardsmith.encode.encoder import PASSAGE_BYTES, Encoder
-from shardsmith.encode.engine import seams
+from shardsmith.encode.engine import seams, stages
 from shardsmith.pipeline.job import THREAD_LIMITS
 
 FAMILIES = [GPT2, BERT, T5]
@@ -100,6 +101,14 @@ def test_a_text_that_cannot_be_cut_is_encoded_a_window_at_a_time(name, window, m
     monkeypatch.setattr(seams, "WINDOW_BYTES", window)
     assert encoder.encode(texts).tolist() == expected_ids(saved(name)[0], texts)
     assert set(encoder.documents) == {"shardsmith"}
+
+
+@pytest.mark.parametrize("name", [GPT2, T5])
+def test_a_word_past_the_limit_is_refused_and_the_encoder_stays_sound(name, monkeypatch):
+    monkeypatch.setattr(stages, "LONGEST_WORD", 10_000)
+    with pytest.raises(UserError, match=r"over 0.01 MB .* from '.?xxxx.*tokenizer\.engine"):
+        encoder_of(name).encode(["Unheardof " + "x" * 10_010])
+    assert encoder_of(name).encode(["Unheardof "]).tolist() == expected_ids(saved(name)[0], ["Unheardof "])
 
 
 def test_a_pickled_encoder_keeps_its_settings():

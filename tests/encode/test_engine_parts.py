@@ -112,11 +112,11 @@ def test_characters_are_normalized_as_the_reference_does_beside_those_that_they_
 @pytest.mark.parametrize("id_type", [np.uint16, np.int32])
 def test_a_cache_that_keeps_filling_up_gives_each_word_its_own_ids(id_type):
     rng, cache, asked = random.Random(0), WordCache(np.dtype(id_type), slot_bits=8), []
-    pool = ["".join(rng.choices("ab\0", k=rng.choice([1, 7, 8, 9, 15, 16, 17, 300]))) for _ in range(500)]
+    pool = ["".join(rng.choices("ab\0", k=rng.choice([0, 1, 7, 8, 9, 15, 16, 17, 300]))) for _ in range(500)]
 
     def encode(words):
         asked.append(len(words))
-        return Ragged.from_lists([[*word.encode()] * (len(word) % 3) for word in to_strings(words)], id_type)
+        return Ragged.from_lists([[*word.encode(), 1] * ((len(word) + 1) % 3) for word in to_strings(words)], id_type)
 
     for size in (0, 1, 5000, 100):
         words = from_strings(rng.choices(pool, k=size))

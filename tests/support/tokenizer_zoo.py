@@ -193,6 +193,7 @@ VARIATIONS = {
         normalizer=normalizers.Sequence([normalizers.Strip(), normalizers.Replace(Regex(r"(?<=a)b"), "c")]),
         pre_tokenizer=_words(pre_tokenizers.Split(" ", "removed"), pre_tokenizers.Metaspace()),
     ),
+    "no pre-tokenizer": lambda: _unigram(normalizer=normalizers.Replace(" ", "▁")),
     "word level": lambda: trained(
         models.WordLevel(unk_token="<unk>"), trainers.WordLevelTrainer, pre_tokenizer=pre_tokenizers.Whitespace()
     ),

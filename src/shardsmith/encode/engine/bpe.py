@@ -7,7 +7,7 @@ import numpy as np
 
 from shardsmith.core.compiled import kernel
 from shardsmith.core.ragged import Ragged
-from shardsmith.encode.engine.stages import require
+from shardsmith.encode.engine.stages import longest_word, require
 from shardsmith.encode.engine.trie import NOTHING, build_trie, look_up
 from shardsmith.encode.engine.utf8 import bytes_of, read_character, signed, unsigned
 from shardsmith.encode.pipeline import FALLBACK_PIECES, Step
@@ -53,7 +53,7 @@ class BPE:
         return build_trie(self._model["vocab"] if self._model["ignore_merges"] else {})
 
     def __call__(self, words: Ragged) -> Ragged:
-        room = words.lengths.max(initial=0)
+        room = longest_word(words)
         scratch = np.empty(2 * room + 2, np.int64), np.empty(room + 1, np.int32), np.empty(room + 1, np.int32)
         ids, offsets = np.empty(len(words.values), np.int32), np.zeros_like(words.offsets)
         _encode(

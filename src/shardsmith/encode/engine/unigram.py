@@ -6,7 +6,7 @@ import numpy as np
 
 from shardsmith.core.compiled import kernel
 from shardsmith.core.ragged import Ragged
-from shardsmith.encode.engine.stages import require
+from shardsmith.encode.engine.stages import longest_word, require
 from shardsmith.encode.engine.trie import NOTHING, ROOT, VALUE, build_trie, child, look_up
 from shardsmith.encode.engine.utf8 import bytes_of, read_character, signed, unsigned
 from shardsmith.encode.pipeline import FALLBACK_PIECES, Step
@@ -29,7 +29,7 @@ class Unigram:
         return build_trie(ids), scores, float(scores.min()) - UNKNOWN_PENALTY, np.array(fallback)
 
     def __call__(self, words: Ragged) -> Ragged:
-        room = words.lengths.max(initial=0) + 1
+        room = longest_word(words) + 1
         scratch = np.empty(REACH), np.empty(room, np.int32), np.empty(room, np.uint16)
         ids, offsets = np.empty(len(words.values), np.int32), np.zeros_like(words.offsets)
         _encode(bytes_of(words), words.offsets, *self._tables, self._model["unk_id"], *scratch, ids, offsets)

@@ -21,6 +21,7 @@ WORDS_AHEAD = 256
 # The other two are the value: up to 15 bytes of ids and then their count, or an entry's number and then IN_ENTRY.
 SHORT = 15
 LAST_BYTE = np.uint64(56)
+SHORT_WORD = np.uint64(0x10)  # so that even the empty word's key differs from a free slot
 IN_ENTRY = LONG_WORD = np.uint64(0xFF << 56)
 FIRST_BYTES = np.array([(1 << 8 * min(length, 8)) - 1 for length in range(SHORT + 1)], np.uint64)
 LATER_BYTES = np.array([(1 << 8 * max(length - 8, 0)) - 1 for length in range(SHORT + 1)], np.uint64)
@@ -29,7 +30,7 @@ PADDING = 16  # bytes are read and written 16 at a time, even at the end of an a
 
 
 class WordCache:
-    """A stage that passes on only the words that it has not seen. It is for one thread, and no word may be empty.
+    """A stage that passes on only the words that it has not seen. It is for one thread.
 
     Every word also has an entry, numbered in order of arrival, with its bytes and all its ids.
     """
@@ -146,7 +147,7 @@ def _make_keys(windows: np.ndarray, bounds: np.ndarray, slots: np.ndarray, ahead
         length = unsigned(stop - start)
         if length <= SHORT:
             first = windows[unsigned(start)] & FIRST_BYTES[length]
-            second = windows[unsigned(start + 8)] & LATER_BYTES[length] | length << LAST_BYTE
+            second = windows[unsigned(start + 8)] & LATER_BYTES[length] | (length | SHORT_WORD) << LAST_BYTE
         else:
             first, second = windows[unsigned(stop - 8)], length | LONG_WORD
             while start < stop - 8:
