@@ -184,8 +184,7 @@ def test_curation_sees_the_text_and_may_drop_a_conversation_but_not_rewrite_it(r
     conversations = [talk(question, "Yes"), talk("Say it", answer), talk("Say it", answer + " Amen"), *TALKS[:3]]
     records = [{"messages": messages, "score": number} for number, messages in enumerate(conversations)]
     (runs.folder / "rules.py").write_text(
-        "def drop(text):\n    return None if 'Because 0' in text else text\n"
-        "def shout(text):\n    return text.upper()\n"
+        "def drop(text):\n    return None if 'Because 0' in text else text\ndef shout(text):\n    return text.upper()\n"
     )
     source = {"path": runs.write("talks.jsonl", records), "chat": "messages", "where": {"score": {"max": 4}}}
     benchmark = runs.write("exam.jsonl", [{"text": question}])
