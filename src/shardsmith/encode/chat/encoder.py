@@ -181,7 +181,7 @@ def _with_offsets(tokenizer: tokenizers.Tokenizer, text: str) -> Iterator[np.nda
 
 def _overlapping(starts: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Which tokens overlap a trained stretch. `edges` bound the stretches, of which every second one is trained."""
-    span_starts, span_ends = edges[1:-1:2], edges[2::2]
+    span_starts, span_ends = edges[1:-1:2].astype(ends.dtype), edges[2::2].astype(ends.dtype)
     filled = span_starts < span_ends
     firsts, stops = np.searchsorted(ends, span_starts[filled], "right"), np.searchsorted(starts, span_ends[filled])
     # Two stretches may share a token, so a run of trained tokens starts no sooner than the one before it stops.
