@@ -1,9 +1,11 @@
-"""The fastest rival: Megatron-LM's own script for gigatoken. Set MEGATRON_LM to a checkout of that project."""
+"""The fastest rival: Megatron-LM's own script for gigatoken.
+
+Set MEGATRON_LM to a checkout of that project, and MEGATRON_PYTHON to a Python in which it runs.
+"""
 
 import csv
 import json
 import os
-import sys
 from pathlib import Path
 
 from benchmarks.harness import Measurement, measure, medians, table
@@ -12,7 +14,8 @@ from benchmarks.projects import GPT2, build, fresh_project
 METHOD = """\
 big.csv as JSON Lines, to Megatron's `.bin` and `.idx` with GPT-2's tokenizer. Ours is a whole cold run of `tokens` with
 the `megatron` export, which also partitions, shuffles, checks and syncs. Theirs is `tools/preprocess_data_fast.py` of
-Megatron-LM (August 2026), which runs on gigatoken; the benchmark needs a checkout in `MEGATRON_LM`. Medians of three.
+Megatron-LM (August 2026), which runs on gigatoken and is not installed for you: see `benchmarks/megatron.py`. Medians
+of three.
 
 """
 
@@ -32,7 +35,14 @@ def run(corpus: Path, work: Path) -> str:
             earlier.unlink()
         tokenizer = ["--tokenizer-type", "HuggingFaceTokenizer", "--tokenizer-model", GPT2, "--use-gigatoken"]
         return measure(
-            sys.executable, script, "--input", lines, "--output-prefix", work / "theirs", "--append-eod", *tokenizer
+            os.environ["MEGATRON_PYTHON"],
+            script,
+            "--input",
+            lines,
+            "--output-prefix",
+            work / "theirs",
+            "--append-eod",
+            *tokenizer,
         )
 
     runs = dict(zip(("shardsmith", "Megatron's script"), medians(ours, theirs), strict=True))
