@@ -13,6 +13,12 @@ SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "</s>", *(f"<extra_id_{
 WORDS = 3000
 FORMATS = ["csv", "jsonl", "jsonl.gz", "json", "parquet", "arrow", "txt", "zip"]
 
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{% if m.content == 'no' %}{{ raise_exception('no') }}{% endif %}[CLS]"
+    "{% if m.role == 'assistant' %}{% generation %}{{ m.content }}[SEP]{% endgeneration %}"
+    "{% else %}{{ m.content }}[SEP]{% endif %}{% endfor %}"
+)
+
 
 @dataclass(frozen=True)
 class Record:
@@ -62,8 +68,15 @@ def write_records(path, texts):
     return records
 
 
+def write_talks(path, texts):
+    """A conversation for each text, in which it is both question and answer. `CHAT_TEMPLATE` rejects one for None."""
+    turns = ([{"role": role, "content": text or "no"} for role in ("user", "assistant")] for text in texts)
+    path.write_text("".join(json.dumps({"key": key, "messages": talk}) + "\n" for key, talk in enumerate(turns)))
+    return [Record(str(path), key + 1, None, key, text) for key, text in enumerate(texts)]
+
+
 def _laid_out(name, format, texts):
-    if format != "jsonl":
+    if format not in ("jsonl", "json"):
         texts = [text or "" for text in texts]
     if format == "txt":
         texts = [text.replace("\n", " ") for text in texts]
@@ -77,7 +90,8 @@ def _laid_out(name, format, texts):
         data = "".join(("{oops" if one["text"] is None else json.dumps(one)) + "\n\n" for one in objects).encode()
         lines = range(1, 2 * len(texts), 2)
     elif format == "json":
-        data, lines = json.dumps(objects).encode(), [1] * len(texts)
+        data = json.dumps([one | {"text": [0]} if one["text"] is None else one for one in objects]).encode()
+        lines = [1] * len(texts)
         positions = range(1, len(texts) + 1) if len(texts) > 1 else positions
     elif format == "txt":
         data, ids = "".join(f"{text}\n" for text in texts).encode(), [None] * len(texts)

@@ -56,9 +56,11 @@ def _inputs(old: Mapping[str, InputFacts], new: Mapping[str, InputFacts]) -> Ite
     moved = []
     for path, facts in old.items():
         if path in new:
-            if facts != new[path]:
+            # A trial has no checksums.
+            checksums = {facts["checksum"], new[path]["checksum"]} - {None}
+            if facts["bytes"] != new[path]["bytes"] or len(checksums) > 1:
                 yield f"{path}: changed, {facts['bytes']:,} → {counted(new[path]['bytes'], 'byte')}"
-        elif added[facts["checksum"]]:
+        elif facts["checksum"] and added[facts["checksum"]]:
             moved.append(f"{path}: the same bytes are at {added[facts['checksum']].pop()}")
         else:
             yield f"{path}: removed, {counted(facts['bytes'], 'byte')}"

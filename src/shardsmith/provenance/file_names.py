@@ -3,7 +3,6 @@
 import difflib
 import os
 from collections.abc import Collection
-from pathlib import PurePosixPath
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.wording import printable
@@ -17,25 +16,23 @@ def find_file(given: str, paths: Collection[str]) -> tuple[str, str]:
 
     A file may be given by any path that leads to it from here, or by the end of its path if no other has that end.
     """
-    holders = [given, *map(str, PurePosixPath(given).parents[:-1])]
-    for is_meant in (_is_same_name, _is_same_place, _is_its_end):
+    holders = [given, *(given[:place] for place in range(len(given) - 1, 0, -1) if given[place] == "/")]
+    for holder in holders:
+        if holder in paths:
+            return holder, given
+    for is_meant in (_is_same_place, _is_its_end):
         for holder in holders:
-            matches = [holder] if holder in paths else [path for path in paths if is_meant(holder, path)]
+            matches = [path for path in paths if is_meant(holder, path)]
             if len(matches) > 1:
                 raise UserError(f"{printable(given)} may mean {_listed(matches)}: give more of its path")
             if matches:
-                inside = PurePosixPath(given).relative_to(holder).parts
-                return matches[0], str(PurePosixPath(matches[0], *inside)) if inside else matches[0]
+                return matches[0], matches[0] + given.removeprefix(holder)
     some = list(paths)[:MOST_FILES_COMPARED]
     nearest = difflib.get_close_matches(given, some, FILES_LISTED, cutoff=0)
     raise UserError(
         f"{printable(given)} is not among the files that were read, such as {_listed(nearest)}. "
         "`inputs` in the meta file lists them all."
     )
-
-
-def _is_same_name(given: str, path: str) -> bool:
-    return given == path
 
 
 def _is_same_place(given: str, path: str) -> bool:

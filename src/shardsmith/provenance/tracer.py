@@ -119,15 +119,24 @@ class Tracer:
             raise UserError(f"the sources {sources} each read {place}: name one with --source, or `source=` in Python")
         count = sum(len(some.records) for some in found)
         if (count > 1) if position is None else not 1 <= position <= count:
-            bad = sum(len(some.records) for some in found if some.file.reason == "bad_row")
             raise UserError(
                 f"{place} holds {counted(count, 'record')}: name one by its position, from {place}:1 to {place}:{count}"
-                + (f". Bad rows count last, and it has {bad:,}" if bad else "")
             )
-        firsts = [0, *accumulate(len(some.records) for some in found)]
-        wanted = (position or 1) - 1
-        number = bisect_right(firsts, wanted) - 1
-        return self._fate(found[number], int(found[number].records[wanted - firsts[number]]))
+        return self._fate(*self._at_position(found, position or 1))
+
+    def _at_position(self, found: list[_Found], position: int) -> tuple[_Found, int]:
+        """One of the records on a line."""
+        bad = [some for some in found if some.file.reason == "bad_row"]
+        for some in found:
+            if not bad:  # they are in order, even if an archive holds two files of this name
+                if position <= len(some.records):
+                    return some, int(some.records[position - 1])
+                position -= len(some.records)
+            elif some.file.reason != "bad_row":
+                records = some.records[self._origins(some.file).positions(some.records) == position]
+                if len(records):
+                    return some, int(records[0])
+        return bad[0], int(bad[0].records[0])  # bad rows have the positions that the others leave out
 
     @cached_property
     def _origins_of_paths(self) -> dict[str, list[tuple[str, OriginsFile, int]]]:

@@ -46,7 +46,7 @@ def as_conversations(file: InputFile, records: Records, chat: ChatColumns) -> Re
     others = len(records.cells) - len(chat.names)
     rows, texts, stored = read_conversations(records.cells[others:], chat, reject)
     cells = [column.take(rows) for column in records.cells[:others]]
-    return Records(records.file, [to_arrow(texts)], cells, records.lines[rows], stored)
+    return Records(records.file, [to_arrow(texts)], cells, records.lines[rows], stored, records.positions_of(rows))
 
 
 def read_conversations(cells: Sequence[Cells], chat: ChatColumns, reject: Callable[[int, str], None]) -> Conversations:

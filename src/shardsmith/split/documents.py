@@ -16,7 +16,8 @@ def documents_of(records: Records, stream: Stream) -> tuple[ReadDocuments, Origi
     """The documents, and the origins of all the records."""
     texts, cells, lines = _join(records.texts, stream.join), records.cells, records.lines
     is_document = from_arrow(texts).lengths > 0
-    origins = OriginsBatch(records.file, lines, is_document, None if stream.id_column is None else cells[0])
+    ids = None if stream.id_column is None else cells[0]
+    origins = OriginsBatch(records.file, lines, is_document, ids, records.positions)
     kept = np.flatnonzero(is_document)
     if len(kept) < len(texts):
         texts, cells, lines = strings.take(texts, kept), [column.take(kept) for column in cells], lines[kept]

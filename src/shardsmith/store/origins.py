@@ -47,6 +47,7 @@ class OriginsBatch(NamedTuple):
     lines: np.ndarray
     is_document: np.ndarray
     ids: Cells | None = None
+    positions: np.ndarray | None = None  # on their lines, from 1, in a format where records can share one
 
 
 class OriginsWriter:
@@ -57,38 +58,35 @@ class OriginsWriter:
         self._files: list[OriginsFile] = []
         self._batches: list[OriginsBatch] = []
         self._weight = 0
-        self._earlier_on_line = 0  # records in the files so far that start on the same line as the next
 
     def add(self, batch: OriginsBatch) -> None:
         if self._weight > MOST_WEIGHT:
-            last = self._batches[-1]
-            self._write(line_goes_on=(last.file, last.lines[-1]) == (batch.file, batch.lines[0]))
+            self._write(following=batch)
         self._batches.append(batch)
         self._weight += BATCH_WEIGHT + RECORD_WEIGHT * len(batch.lines)
         self._weight += len(batch.ids.texts.values) if batch.ids else 0
 
     def finish(self) -> list[OriginsFile]:
         if self._batches:
-            self._write(line_goes_on=False)
+            self._write(following=None)
         return self._files
 
-    def _write(self, line_goes_on: bool) -> None:
+    def _write(self, following: OriginsBatch | None) -> None:
         batches, self._batches, self._weight = self._batches, [], 0
         lines = np.concatenate([batch.lines for batch in batches])
         is_document = np.concatenate([batch.is_document for batch in batches])
         steps = np.diff(lines, prepend=lines[0])
         files, starts = _runs(batches, steps)
-
-        follows_on_line = np.append(steps == 0, line_goes_on)
-        follows_on_line[starts] = False
-        follows_on_line[0] = self._earlier_on_line > 0
-        positions = _positions(follows_on_line, self._earlier_on_line)
-        self._earlier_on_line = int(positions[-1]) if line_goes_on else 0
-
         steps[starts] = 0
-        columns = np.diff(starts, append=len(lines)), lines[starts], steps, positions, is_document
-        run_lengths, first_lines, line_steps, packed_positions, flags = map(Numbers.of, columns)
-        origins = PackedOrigins(files, run_lengths, first_lines, line_steps, packed_positions, flags, _ids(batches))
+        origins = PackedOrigins(
+            files=files,
+            run_lengths=Numbers.of(np.diff(starts, append=len(lines))),
+            first_lines=Numbers.of(lines[starts]),
+            line_steps=Numbers.of(steps),
+            positions=Numbers.of(_positions(batches, following)),
+            is_document=Numbers.of(is_document),
+            ids=_ids(batches),
+        )
         path = f"{self._place}.{len(self._files)}.{self._reason}.origins"
         checksum = write_packed(self._cache.path(path), origins)
         documents, least, most = int(np.count_nonzero(is_document)), int(lines.min()), int(lines.max())
@@ -104,14 +102,17 @@ def _runs(batches: Sequence[OriginsBatch], steps: np.ndarray) -> tuple[list[str]
     return [batches[number].file for number in (np.searchsorted(firsts, starts, "right") - 1).tolist()], starts
 
 
-def _positions(follows_on_line: np.ndarray, earlier: int) -> np.ndarray:
-    """The flags say which records start on the line of the one before. The last is for the record after these."""
-    follows, is_followed = follows_on_line[:-1], follows_on_line[1:]
-    if not follows_on_line.any():
-        return np.zeros(len(follows), np.uint8)
-    numbers = np.arange(len(follows))
-    first_on_line = np.maximum.accumulate(np.where(follows, -earlier, numbers))
-    return np.where(follows | is_followed, numbers - first_on_line + 1, 0)
+def _positions(batches: Sequence[OriginsBatch], following: OriginsBatch | None) -> np.ndarray:
+    """With 0 for a record that has its line to itself. The first of `following` may share that of the last."""
+    if all(batch.positions is None for batch in batches):
+        return np.zeros(sum(len(batch.lines) for batch in batches), np.uint8)
+    positions = np.concatenate(list(map(_all_positions, batches)))
+    next_positions = np.append(positions[1:], _all_positions(following)[0] if following else 1)
+    return np.where((positions > 1) | (next_positions > 1), positions, 0)
+
+
+def _all_positions(batch: OriginsBatch) -> np.ndarray:
+    return np.ones(len(batch.lines), np.int64) if batch.positions is None else batch.positions
 
 
 def _ids(batches: Sequence[OriginsBatch]) -> Ids | None:
@@ -136,6 +137,10 @@ class RecordOrigins:
         """The record's file, line and position."""
         run = np.searchsorted(self._lines.offsets, record, "right") - 1
         return self._packed.files[run], int(self._lines.values[record]), self._packed.positions[record]
+
+    def positions(self, records: np.ndarray) -> np.ndarray:
+        """On their lines, from 1."""
+        return np.maximum(self._packed.positions.array()[records], 1)
 
     def id(self, record: int) -> object:
         return None if self._ids is None else self._ids.slice(record, record + 1).values()[0]

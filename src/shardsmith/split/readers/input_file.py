@@ -34,6 +34,7 @@ class Records:
     cells: list[Cells]  # for each of `Reading.cells`
     lines: np.ndarray  # on which each record starts, from 1; in Parquet and Arrow, its row
     conversations: Ragged | None = None  # of a chat source, each as JSON; `texts` then has their plain text
+    positions: np.ndarray | None = None  # of each among the records, good or bad, that start on its line; from 1
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -41,7 +42,11 @@ class Records:
     def take(self, rows: np.ndarray) -> Records:
         texts = [strings.take(column, rows) for column in self.texts]
         conversations = None if self.conversations is None else self.conversations.take(rows)
-        return Records(self.file, texts, [cells.take(rows) for cells in self.cells], self.lines[rows], conversations)
+        cells = [column.take(rows) for column in self.cells]
+        return Records(self.file, texts, cells, self.lines[rows], conversations, self.positions_of(rows))
+
+    def positions_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.positions is None else self.positions[rows]
 
 
 class BadRow(NamedTuple):
@@ -82,10 +87,11 @@ class InputFile:
         """The config key that asks for this one of the wanted columns."""
         return "column" if self.is_text(place) else self.reading.cells[place - len(self.reading.columns)].key
 
-    def records(self, columns: Sequence[Cells], lines: np.ndarray) -> Records:
+    def records(self, columns: Sequence[Cells], lines: np.ndarray, positions: np.ndarray | None = None) -> Records:
         """Records from the cells of each wanted column."""
         count = len(self.reading.columns)
-        return Records(self.name, [to_arrow(cells.texts) for cells in columns[:count]], list(columns[count:]), lines)
+        texts = [to_arrow(cells.texts) for cells in columns[:count]]
+        return Records(self.name, texts, list(columns[count:]), lines, positions=positions)
 
     def error(self, line: int, message: str) -> UserError:
         unit = "row" if FORMATS[self.format].is_binary else "line"

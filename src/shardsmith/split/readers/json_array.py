@@ -177,7 +177,8 @@ def _parse_quickly(blocks: Blocks, block: bytes, cells: JsonCells) -> Records | 
     if columns is None:
         return None
     steps = np.fromiter(map(len, records), np.int64, len(records)) + len(gap)
-    return cells.file.records(columns, blocks.consume_records(between.end(1), first + np.cumsum(steps) - steps))
+    lines = blocks.consume_records(between.end(1), first + np.cumsum(steps) - steps)
+    return cells.file.records(columns, lines, cells.positions(lines))
 
 
 def _skip_space(text: str, start: int) -> int:

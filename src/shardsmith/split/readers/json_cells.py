@@ -33,6 +33,7 @@ class JsonCells:
         self._decoder = _decoder(file.reading)
         self._found: set[int | str] = set()
         self._lacking: dict[int, Any] = {}  # for the place of a wanted column, the first record that lacks it
+        self._last_line, self._last_position = 0, 0
 
     def quickly(self, text: bytes, count: int) -> list[Cells] | None:
         """The wanted columns of `count` records that follow one another.
@@ -73,12 +74,22 @@ class JsonCells:
 
     def carefully(self, records: Iterable[tuple[int, Any]]) -> Records:
         """The good ones among these records, each given with its line."""
-        good = [(line, row) for line, record in records if (row := self._row(line, record)) is not None]
+        rows = [(line, self._row(line, record)) for line, record in records]
+        good = [row for _, row in rows if row is not None]
         columns = [
-            _any_cells([row[place] for _, row in good], self.file.key_of(place))
-            for place in range(len(self.file.wanted))
+            _any_cells([row[place] for row in good], self.file.key_of(place)) for place in range(len(self.file.wanted))
         ]
-        return self.file.records(columns, np.array([line for line, _ in good], np.int64))
+        lines = np.array([line for line, _ in rows], np.int64)
+        is_good = np.array([row is not None for _, row in rows], bool)
+        return self.file.records(columns, lines[is_good], self.positions(lines)[is_good])
+
+    def positions(self, lines: np.ndarray) -> np.ndarray:
+        """Count the next records, good and bad, along their lines: the records of an array may all share one."""
+        positions = np.arange(1, len(lines) + 1) - np.searchsorted(lines, lines)
+        if len(lines):
+            positions[lines == self._last_line] += self._last_position
+            self._last_line, self._last_position = int(lines[-1]), int(positions[-1])
+        return positions
 
     def finish(self) -> None:
         """A key that no record has is a mistake in the config, which `bad_rows: skip` must not hide."""
