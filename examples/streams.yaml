@@ -11,10 +11,12 @@ objective: tokens # whole documents; these trainers cut their own rows
 partition:
   valid: 0.1
 
+mix: true # the most tokens that fit the weights
+
 output: results-streams
 
 export:
-  - {name: megatron, per_source: true} # Megatron-LM, which mixes the sources by the weights in blend.json
+  - {name: megatron, per_source: true} # Megatron-LM, which blends the sources' files by the shares in blend.json
   - datatrove # nanotron
   - llmc # llm.c and modded-nanogpt
   - nanogpt

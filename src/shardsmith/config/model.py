@@ -2,13 +2,14 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from shardsmith.config.curation import Filter, NearDedup
 from shardsmith.config.decontamination import Decontamination
 from shardsmith.config.export import Export
+from shardsmith.config.mix import Mix
 from shardsmith.config.objective import Objective
 from shardsmith.config.partition import Partition
 from shardsmith.config.section import Section
@@ -33,6 +34,9 @@ class Config(Section):
     """Keep one copy of each text, across all sources. `true` compares whole texts; `near` finds close copies too."""
     decontaminate: Decontamination | None = None
     """Drop training documents that overlap benchmarks. A path, or a list like `sources`, is short for `against`."""
+    mix: Mix | Literal[False] | None = None
+    """Store `train` in the shares of `weight`. `true` takes the most that fits, a number is short for `tokens`, and
+    `false` stores every document once. See [mixing.md](mixing.md)."""
     limit: int | None = Field(None, ge=1)
     """Make a trial run on this many records from the start of each source."""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -61,6 +65,15 @@ class Config(Section):
         if isinstance(value, str) and value.lower() not in ("true", "false", "yes", "no", "on", "off"):
             raise ValueError(f"should be true, false, near or a section such as {{threshold: 0.8}}, not {value!r}")
         return value
+
+    @field_validator("mix", mode="before")
+    @classmethod
+    def _kind_of_mix(cls, value: Any) -> Any:
+        if value is None or isinstance(value, Mix):
+            return value
+        if (spelling := str(value).lower()) in ("true", "yes", "on", "false", "no", "off"):
+            return Mix() if spelling in ("true", "yes", "on") else False
+        return Mix.model_validate(value if isinstance(value, dict) else {"tokens": value})
 
     @model_validator(mode="after")
     def _resolve_shares(self) -> Self:
@@ -91,7 +104,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_weights(self) -> Self:
-        trained = [source for source in self.sources if source.partition in (None, "train")]
+        trained = self.trained_sources
         unweighted = [source.label for source in trained if source.weight is None]
         if 0 < len(unweighted) < len(trained):
             raise ValueError(
@@ -108,6 +121,23 @@ class Config(Section):
             raise ValueError("`export` names a layout twice: keep one")
         for export in self.export:
             export.check(self.objective)
+        return self
+
+    @model_validator(mode="after")
+    def _check_mix(self) -> Self:
+        trained = self.trained_sources
+        if self.mix and not trained:
+            raise ValueError("`mix` shapes `train`, but every source is assigned to another partition: remove `mix`")
+        # A `per_source` export hands the weights to its trainer. Any other would silently ignore them.
+        unmixed = [export.name for export in self.export if not export.per_source]
+        if self.mix is None and unmixed and len(trained) > 1 and trained[0].weight is not None:
+            raise ValueError(
+                f"the sources have weights, which the `{unmixed[0]}` export would ignore: set `mix: true` to store "
+                "them in those shares, or `mix: false` to keep everything as it is"
+            )
+        if self.mix and self.exports_stream and "add_eos" not in self.objective.model_fields_set:
+            # A stream ends each document with EOS, and one budget must hold for it and for the shards.
+            self.objective = self.objective.model_copy(update={"add_eos": True})
         return self
 
     @model_validator(mode="after")
@@ -175,6 +205,14 @@ class Config(Section):
     @property
     def benchmarks(self) -> list[Source]:
         return self.decontaminate.against if self.decontaminate else []
+
+    @property
+    def trained_sources(self) -> list[Source]:
+        return [source for source in self.sources if source.partition in (None, "train")]
+
+    @property
+    def exports_stream(self) -> bool:
+        return any(export.layout.needs_eos for export in self.export)
 
     @property
     def requested_partitions(self) -> list[str]:

@@ -14,7 +14,11 @@ from shardsmith.config.model import Config
 from shardsmith.core.errors import UserError
 
 DEFAULT_FILE = Path("config.yaml")
-SHORT_KEYS = {"decontaminate": "against", "dedup": None}  # what a plain value stands for, where it is not `name`
+SHORT_KEYS = {
+    "decontaminate": "against",
+    "dedup": None,
+    "mix": "tokens",
+}  # what a plain value stands for, where it is not `name`
 
 
 def read_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
@@ -87,7 +91,8 @@ def _merge(base: dict[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, Mapping):
             # `tokenizer: NAME` is short for `tokenizer: {name: NAME}`.
             short_key = SHORT_KEYS.get(key, "name")
-            below = {short_key: below} if short_key and isinstance(below, str) and "train" not in value else below
+            is_short = type(below) in (str, int, float) and "train" not in value
+            below = {short_key: below} if short_key and is_short else below
             merged[key] = _merge(below if isinstance(below, dict) else {}, value)
         elif value is not None:  # a key with nothing after it takes its default
             merged[key] = value

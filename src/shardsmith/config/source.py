@@ -27,8 +27,8 @@ class Source(Section):
     name: str | None = None
     """The source's name in the meta file and the report. By default, its path."""
     weight: float | None = Field(None, ge=0, allow_inf_nan=False)
-    """Its share in tokenizer training and in the loader's mixing. It does not change what is stored. Give one to every
-    source that is trained on, or to none; 0 leaves a source out."""
+    """Its share of the stored tokens under `mix`, or else of what the loader draws; and its share in tokenizer
+    training. Give one to every source that is trained on, or to none; 0 leaves a source out."""
     partition: Literal["train", "valid", "test"] | None = None
     """Send the whole source to one partition."""
     format: FormatName | None = None

@@ -4,3 +4,4 @@
 PARTITIONS = ("train", "valid", "test")
 LABELS = (*PARTITIONS, "duplicate", "leak", "contaminated")
 TRAIN, VALID, TEST, DUPLICATE, LEAK, CONTAMINATED = range(len(LABELS))
+NOT_IN_MIX = "not_in_mix"  # why a training document that `mix` gives no copy is dropped

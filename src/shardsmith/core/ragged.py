@@ -142,6 +142,13 @@ class Ragged:
         values[inner] = self.values
         return Ragged(values, offsets)
 
+    def strip(self, value: int) -> Ragged:
+        """Take one `value` off each end that has it. No row may be empty."""
+        opens, closes = self.values[self.offsets[:-1]] == value, self.values[self.offsets[1:] - 1] == value
+        if not (opens.any() or closes.any()):
+            return self
+        return Ragged.from_ranges(self.values, self.offsets[:-1] + opens, np.maximum(self.lengths - opens - closes, 0))
+
     def append(self, value: int, where: np.ndarray) -> Ragged:
         """Put a value at the end of the rows for which `where` is true."""
         if not where.any():

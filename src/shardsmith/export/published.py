@@ -94,7 +94,7 @@ class PublishedRows:
         eos = self.vocabulary.eos
         assert eos is not None, "refused before any job runs"
         for block in blocks:
-            bare = _strip(block["input_ids"], eos)
+            bare = block["input_ids"].strip(eos)  # both ends, since GPT-2's BOS is its EOS too
             yield bare.wrap([eos], []) if eos_first else bare.wrap([], [eos])
 
 
@@ -117,11 +117,3 @@ def refuse_too_many_files(files: int, option: str) -> None:
             f"the export would have up to {files:,} files, and a folder holds at most {MOST_FILES:,} entries: make "
             f"its `{option}` {files // (MOST_FILES - 2 * INDEX_FILES) + 1:,} times as large, or more"
         )
-
-
-def _strip(ids: Ragged, eos: int) -> Ragged:
-    """Take EOS off both ends of the rows that have it: GPT-2's BOS is its EOS too."""
-    opens, closes = ids.values[ids.offsets[:-1]] == eos, ids.values[ids.offsets[1:] - 1] == eos
-    if not (opens.any() or closes.any()):
-        return ids
-    return Ragged.from_ranges(ids.values, ids.offsets[:-1] + opens, np.maximum(ids.lengths - opens - closes, 0))

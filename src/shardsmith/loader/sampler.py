@@ -201,11 +201,12 @@ class Sampler:
 
 
 def _weights(dataset: Dataset, weights: Mapping[str, float] | None, alpha: float | None) -> Mapping[str, float]:
-    """The config's weights steer training, unless the caller asks for another mix."""
+    """The config's weights steer training, unless the shards are mixed already or the caller asks for another mix."""
     sources = dataset.meta["config"]["sources"]
     if weights is None:
         configured = {source["name"]: source["weight"] for source in sources if source.get("weight") is not None}
-        return configured if alpha is None and dataset.partition == "train" and dataset.source is None else {}
+        is_unmixed_train = dataset.partition == "train" and dataset.source is None and "mix" not in dataset.meta
+        return configured if alpha is None and is_unmixed_train else {}
     if alpha is not None:
         raise UserError("Give `weights` or `alpha`, not both.")
     names = [source["name"] for source in sources]

@@ -11,10 +11,12 @@ from shardsmith.core.fingerprints import NAME_LENGTH, name_of
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.core.wording import counted
 from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.mixture import describe_mixture
 from shardsmith.pipeline.provenance import index_provenance
 from shardsmith.pipeline.stages.encode import Tokenize
 from shardsmith.pipeline.stages.evaluate import Evaluate
 from shardsmith.pipeline.stages.mask import Mask
+from shardsmith.pipeline.stages.mix import Mix
 from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
@@ -86,6 +88,9 @@ def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Ori
         meta["notes"] = [trial, *meta["notes"]]
     if (evidence := build[Partition].manifest.evidence) and evidence.benchmarks:
         meta["benchmarks"] = evidence.benchmarks
+    if Mix in build:
+        meta["mix"], notes = describe_mixture(build, shards.values())
+        meta["notes"] = [*meta["notes"], *notes]
     if Evaluate in build:
         meta["evaluation"] = build[Evaluate].manifest.comparison
     return meta, originals
@@ -95,7 +100,7 @@ def _gather(build: Build) -> tuple[dict[str, Accounts], list[tuple[str, str, Cac
     """Each source's counts, and each shard with its source and partition."""
     sources: dict[str, Accounts] = {}
     shards, mask = [], build[Mask]
-    for name, source in build[Partition].manifest.sources.items():
+    for name, source in mask.sources.items():
         manifests = [mask.manifest(mask.task_for(name, chunk)) for chunk in source.chunks]
         no_document = ChunkAccounts(
             kept=0, dropped=source.dropped, documents={}, tokens={}, tokens_dropped={}, document_lengths={}

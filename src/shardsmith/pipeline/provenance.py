@@ -8,7 +8,6 @@ import yaml
 from shardsmith.core.fingerprints import NAME_LENGTH
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.stages.mask import Mask
-from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split
 from shardsmith.store.meta import MOST_FILES_IN_A_FOLDER, Meta
 from shardsmith.store.packed import write_packed
@@ -36,7 +35,7 @@ def index_provenance(build: Build, shards: Iterable[str], place: str) -> tuple[s
     split, mask, unclaimed_shards = build[Split], build[Mask], iter(shards)
     masked = {
         name: [(labelled.chunk, mask.manifest(mask.task_for(name, labelled))) for labelled in source.chunks]
-        for name, source in build[Partition].manifest.sources.items()
+        for name, source in mask.sources.items()
     }
     count = 1 + sum(map(len, masked.values()))
     count += sum(len(stream.origins) for streams in split.manifests.values() for stream in streams)

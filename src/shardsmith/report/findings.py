@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from shardsmith.core.counts import Accounts, Counts
+from shardsmith.core.labels import NOT_IN_MIX
 from shardsmith.core.wording import counted, percent, printable, share
 from shardsmith.report.curation import ENGLISH_FILTERS, filter_of, funnel
 from shardsmith.report.rates import padding_rate
 from shardsmith.rows.builder import settings_of
 from shardsmith.rows.settings import stored_tokens
-from shardsmith.store.meta import Meta
+from shardsmith.store.meta import MIX_TOLERANCE, Meta
 
 MOST_PADDING = 0.3
 MASKING_TOLERANCE = 0.2  # of the value that was asked for
@@ -74,6 +75,7 @@ def findings(meta: Meta) -> list[Finding]:
         _passed_limits,
         _english_rules,
         _unchecked_items,
+        _missed_mixture,
         _padding,
         _masking,
         _repeated_sources,
@@ -83,7 +85,9 @@ def findings(meta: Meta) -> list[Finding]:
 
 
 def _idle_sources(meta: Meta) -> Iterator[Finding]:
-    if idle := [name for name, counts in meta["sources"].items() if not counts["kept"]]:
+    """One that has `weight: 0` in a mixture is idle on purpose."""
+    sources = meta["sources"].items()
+    if idle := [name for name, counts in sources if not counts["kept"] and NOT_IN_MIX not in counts["dropped"]]:
         yield Finding(f"Nothing was kept from {_listed(idle)}.", "Check `path` and `column` under `sources`.")
 
 
@@ -119,6 +123,21 @@ def _unchecked_items(meta: Meta) -> Iterator[Finding]:
         yield Finding(
             f"Most items of {_listed(unchecked)} are too short to check for contamination.",
             "Check the benchmark's `column`, or lower `decontaminate.min_words`.",
+        )
+
+
+def _missed_mixture(meta: Meta) -> Iterator[Finding]:
+    if not (mix := meta.get("mix")):
+        return
+    missed = [
+        f"{name} ({source['tokens']:,} for {wanted:,.0f})"
+        for name, source in mix["sources"].items()
+        if abs(source["tokens"] - (wanted := mix["budget"] * source["share_asked"])) > MIX_TOLERANCE * wanted
+    ]
+    if missed:
+        yield Finding(
+            f"The mixture misses the tokens of {_listed(missed)} by more than {percent(MIX_TOLERANCE)}.",
+            "So few rows cannot be counted out more closely: raise `mix.tokens`, or the source's `weight`.",
         )
 
 

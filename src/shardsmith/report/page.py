@@ -28,6 +28,7 @@ REASONS = {
     "leak": "also in another partition",
     "contaminated": "overlaps a benchmark",
     "too_long": "too long to filter",
+    "not_in_mix": "beyond its source's share",
     "no_tokens": "yields no token",
     "min_tokens": "too short",
     "max_unknown": "too much unknown",

@@ -1,13 +1,15 @@
 """The few lines that end a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from shardsmith.core.labels import PARTITIONS
-from shardsmith.core.wording import counted, printable
+from shardsmith.core.wording import counted, percent, printable
 from shardsmith.report import REPORT_FILE
 from shardsmith.report.findings import findings
-from shardsmith.store.meta import Meta, shards_of, size_of
+from shardsmith.store.meta import Meta, MixFacts, shards_of, size_of
+
+MIXED_SOURCES_LISTED = 20
 
 
 def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> str:
@@ -38,5 +40,15 @@ def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> 
     lines["output"] = str(output)
     lines["report"] = str(output / REPORT_FILE)
     facts = [f"{name:<8} {text}" for name, text in lines.items()]
+    mixture = _mixture(meta["mix"]) if "mix" in meta else ()
     warnings = [f"warning  {problem} {cure}" for problem, cure in findings(meta)]
-    return "\n".join(map(printable, [*facts, *meta["notes"], *warnings]))
+    return "\n".join(map(printable, [*facts, *mixture, *meta["notes"], *warnings]))
+
+
+def _mixture(mix: MixFacts) -> Iterator[str]:
+    yield f"mix      {counted(mix['tokens'], 'token')} in train, for a budget of {mix['budget']:,}"
+    sources = sorted(mix["sources"].items(), key=lambda source: -source[1]["tokens"])
+    for name, source in sources[:MIXED_SOURCES_LISTED]:
+        yield f"{percent(source['share_achieved']):>14} {name}, repeats: {source['repeats']:.3g}"
+    if len(sources) > MIXED_SOURCES_LISTED:
+        yield f"         and {counted(len(sources) - MIXED_SOURCES_LISTED, 'more source')}, which the report lists"

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
+from shardsmith.core.labels import NOT_IN_MIX
 from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.rows.builder import Material, RowBuilder
 from shardsmith.rows.documents import Documents
@@ -41,20 +42,32 @@ class RowMaker:
         self._meant = self._truncate(self._lengths)
 
     def blocks(
-        self, partition: str, members: np.ndarray, rng: np.random.Generator, shuffle: bool = True
+        self,
+        partition: str,
+        members: np.ndarray,
+        rng: np.random.Generator,
+        shuffle: bool = True,
+        cut: tuple[int, float] | None = None,
     ) -> Iterator[Rows]:
-        """The rows, as they are stored, of the documents with these numbers. A number may come several times."""
+        """The rows, as they are stored, of the documents with these numbers. A number may come several times.
+
+        `cut` is a document of which one copy stops short, and the share of its ids that this copy holds.
+        """
         self.sizes[partition], self._contents[partition] = {"rows": 0, "tokens": 0}, []
         times = np.bincount(members, minlength=len(self.documents)).astype(np.int32)
         documents = self._filter(np.flatnonzero(times > 0).astype(np.int32))
         # Of a document's copies, the one that keeps most ids counts as kept, and the others as repeats.
         most_ids = np.zeros(len(self.documents), np.int32)
         copies = stored_ids = 0
-        for group in self._groups(documents, times, rng, shuffle):
-            stored = yield from self._rows_of(partition, group, rng, shuffle)
+        first_lengths = self._meant if cut is None else self._cut_short(*cut)
+        for number, group in enumerate(self._groups(documents, times, rng, shuffle)):
+            lengths = (self._meant if number else first_lengths)[group]
+            stored = yield from self._rows_of(partition, group, lengths, rng, shuffle)
             np.maximum(most_ids, stored, out=most_ids)
             copies, stored_ids = copies + int(np.count_nonzero(stored)), stored_ids + int(stored.sum())
-        self._account(partition, documents, most_ids)
+        is_only_copy_cut = cut is not None and times[cut[0]] == 1 and most_ids[cut[0]] > 0
+        cut_off = int((self._meant - first_lengths).sum()) if is_only_copy_cut else 0
+        self._account(partition, documents, most_ids, cut_off)
         self.ledger.repeat(copies - int(np.count_nonzero(most_ids)), stored_ids - int(most_ids.sum()))
 
     def documents_of_rows(self, partition: str) -> Ragged:
@@ -99,13 +112,18 @@ class RowMaker:
                 truncated -= (truncated > 1) & (last_ids == self.builder.vocabulary.eos)
         return truncated
 
+    def _cut_short(self, document: int, share: float) -> np.ndarray:
+        lengths = self._meant.copy()
+        lengths[document] = max(1, round(lengths[document] * share))
+        return lengths
+
     def _rows_of(
-        self, partition: str, group: np.ndarray, rng: np.random.Generator, shuffle: bool
+        self, partition: str, group: np.ndarray, lengths: np.ndarray, rng: np.random.Generator, shuffle: bool
     ) -> Generator[Rows, None, np.ndarray]:
         """Yields the rows of distinct documents. Returns how many ids of each of the chunk's documents they hold."""
         builder, material = self.builder, Material(self.ids, self._insides, rng)
         stored = np.zeros(len(self.documents), np.int32)
-        stored[group] = lengths = self._meant[group]
+        stored[group] = lengths
         plan = builder.lay_out(Pieces.of_documents(self._starts[group], lengths, group), material)
 
         def lose(pieces: Pieces) -> None:
@@ -155,16 +173,17 @@ class RowMaker:
         self.ledger.add(self.builder.tally(rows))
         return stored
 
-    def _account(self, partition: str, documents: np.ndarray, stored: np.ndarray) -> None:
+    def _account(self, partition: str, documents: np.ndarray, stored: np.ndarray, cut_off: int) -> None:
         """Enter documents in the ledger, given how many ids of each of the chunk's documents are `stored`."""
         ledger, reason = self.ledger, "unmaskable" if self.trained is None else "no_labels"
         ledger.drop_whole(reason, documents[stored[documents] == 0])
         is_kept = stored > 0
         read, text, meant = (int(sizes.sum(where=is_kept)) for sizes in (ledger.lengths, self._lengths, self._meant))
-        truncated, lost = text - meant, meant - int(stored.sum())
+        truncated, lost = text - meant, meant - cut_off - int(stored.sum())
         ledger.drop_tokens("truncated", truncated)
+        ledger.drop_tokens(NOT_IN_MIX, cut_off)
         ledger.drop_tokens(reason, lost)
-        ledger.keep(partition, np.flatnonzero(is_kept), read - truncated - lost)
+        ledger.keep(partition, np.flatnonzero(is_kept), read - truncated - cut_off - lost)
 
 
 def _without_ends(ids: Ragged, before: Sequence[int], after: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:

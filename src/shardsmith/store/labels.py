@@ -17,11 +17,17 @@ if TYPE_CHECKING:
 class LabelledChunk(msgspec.Struct, frozen=True):
     chunk: Chunk
     labels: str  # the path of a table in the cache's store
+    copies: str | None = None  # another, if `mix` stores any of its training documents other than once
 
     @property
     def labels_name(self) -> str:
         """A hash of the labels alone, which an edit that moves none of the chunk's documents leaves as it is."""
-        return self.labels.rpartition("/")[2].partition(".")[0]
+        return _content_name(self.labels)
+
+    @property
+    def copies_name(self) -> str | None:
+        """The same for the copies."""
+        return self.copies and _content_name(self.copies)
 
 
 class LabelledSource(msgspec.Struct, frozen=True):
@@ -41,6 +47,10 @@ class PartitionManifest(msgspec.Struct, frozen=True):
 class Labels(NamedTuple):
     codes: "np.ndarray"  # a byte for each document
     names: list[str]  # what each code stands for; the partitions come first
+
+
+def _content_name(table: str) -> str:
+    return table.rpartition("/")[2].partition(".")[0]
 
 
 def write_labels(cache: Cache, folder: str, codes: "np.ndarray", names: Sequence[str]) -> str:

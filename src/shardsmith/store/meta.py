@@ -14,6 +14,7 @@ from shardsmith.store.files import read_json
 META_FILE = "dataset_meta.json"
 FORMAT_VERSION = 2
 MOST_FILES_IN_A_FOLDER = 10_000  # the Hub's limit
+MIX_TOLERANCE = 0.01  # by how much of itself a mixture's budget or share may be missed
 
 SavedConfig = dict[str, Any]  # a `Config` as JSON, perhaps that of an older release
 
@@ -73,6 +74,20 @@ class Comparison(TypedDict):
     tokenizers: dict[str, TokenizerScores]
 
 
+class MixedSourceFacts(TypedDict):
+    share_asked: float
+    share_achieved: float
+    repeats: float
+    available: int
+    tokens: int
+
+
+class MixFacts(TypedDict):
+    budget: int
+    tokens: int
+    sources: dict[str, MixedSourceFacts]
+
+
 class Meta(TypedDict):
     format_version: int
     train: list[str]
@@ -89,6 +104,7 @@ class Meta(TypedDict):
     evaluation: NotRequired[Comparison]
     limit: NotRequired[int]  # it is a trial, on that many records of each source
     benchmarks: NotRequired[dict[str, BenchmarkFacts]]
+    mix: NotRequired[MixFacts]
     config: SavedConfig
     inputs: NotRequired[dict[str, InputFacts]]  # by path; not in format 1
     provenance: NotRequired[str]  # the path of its index; not in format 1

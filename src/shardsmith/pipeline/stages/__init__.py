@@ -8,6 +8,7 @@ from shardsmith.pipeline.stages.export import Export
 from shardsmith.pipeline.stages.mask import Mask
 from shardsmith.pipeline.stages.match import Match
 from shardsmith.pipeline.stages.meta import Publish
+from shardsmith.pipeline.stages.mix import Measure, Mix
 from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split, SplitHub
 from shardsmith.pipeline.stages.tokenizer import Baseline, PrepareTokenizer
@@ -22,6 +23,8 @@ _IN_ORDER: list[type[Stage]] = [
     Baseline,
     Evaluate,
     Tokenize,
+    Measure,
+    Mix,
     Mask,
     Publish,
     Export,

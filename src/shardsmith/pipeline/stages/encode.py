@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from shardsmith.encode.encoder import Encoder
     from shardsmith.encode.infill import Infiller
     from shardsmith.pipeline.build import Build
+    from shardsmith.rows.builder import RowBuilder
 
 
 class TokenizeSettings(msgspec.Struct, frozen=True):
@@ -93,16 +94,17 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         encodings = dict(self.settings.sources)
         for name, encoding in encodings.items():
             if encoding.fim:
-                encodings[name] = replace(encoding, fim=replace(encoding.fim, room=self._room))
+                encodings[name] = replace(encoding, fim=replace(encoding.fim, room=self.builder.longest_document))
         return encodings
 
     @cached_property
-    def _room(self) -> int:
+    def builder(self) -> RowBuilder:
+        """The objective's, which the later stages use too."""
         from shardsmith.rows.builder import builder_for
         from shardsmith.store.vocabulary import Vocabulary
 
         vocabulary = Vocabulary.load(self.build[PrepareTokenizer].folder)
-        return builder_for(msgspec.json.decode(self.settings.objective), vocabulary).longest_document
+        return builder_for(msgspec.json.decode(self.settings.objective), vocabulary)
 
     def task_for(self, source: str, chunk: Chunk) -> ChunkToEncode:
         encoding = self.encodings[source]

@@ -13,22 +13,23 @@ from msgspec.structs import astuple
 from shardsmith.core.counts import ChunkAccounts
 from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import name_of
-from shardsmith.core.labels import PARTITIONS
-from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
+from shardsmith.core.labels import NOT_IN_MIX, PARTITIONS
+from shardsmith.pipeline.stage import Resources, Stage, Task, Workload
 from shardsmith.pipeline.stages.encode import Tokenize
+from shardsmith.pipeline.stages.mix import Mix, resources_for_rows
 from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.cache import key_of
 from shardsmith.store.chunks import BadRow
-from shardsmith.store.labels import LabelledChunk, read_labels
+from shardsmith.store.labels import LabelledChunk, LabelledSource, read_labels
 from shardsmith.store.manifests import find_manifest, read_manifest, write_manifest
 from shardsmith.store.masked import CachedShard, MaskManifest
+from shardsmith.store.mixture import read_copies
 from shardsmith.store.provenance import PackedFile
 
 if TYPE_CHECKING:
     from shardsmith.config.model import Config
-    from shardsmith.rows.builder import RowBuilder
     from shardsmith.rows.maker import RowMaker
 
 
@@ -59,7 +60,11 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
         return MaskSettings(msgspec.Raw(objective.encode()), config.seed, bool(chats), stopping)
 
     def needs(self) -> Sequence[str]:
-        return Partition.name, Tokenize.name
+        return Partition.name, Tokenize.name, Mix.name
+
+    @property
+    def sources(self) -> dict[str, LabelledSource]:
+        return self.build[Mix].sources if Mix in self.build else self.build[Partition].manifest.sources
 
     @cached_property
     def folder(self) -> str:
@@ -68,13 +73,12 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
     def task_for(self, source: str, labelled: LabelledChunk) -> ChunkToMask:
         ids = self.build[Tokenize].task_for(source, labelled.chunk).table
         stops = source in self.settings.stopping
-        place = f"{self.folder}/{key_of(ids, labelled.labels_name, stops)}"
+        place = f"{self.folder}/{key_of(ids, labelled.labels_name, labelled.copies_name, stops)}"
         return ChunkToMask(place, labelled.chunk.bytes, labelled, ids, stops)
 
     def tasks(self) -> list[ChunkToMask]:
         """Equal chunks share theirs."""
-        sources = self.build[Partition].manifest.sources
-        tasks = (self.task_for(name, chunk) for name, source in sources.items() for chunk in source.chunks)
+        tasks = (self.task_for(name, chunk) for name, source in self.sources.items() for chunk in source.chunks)
         return list({task.place: task for task in tasks}.values())
 
     def manifest(self, task: ChunkToMask) -> MaskManifest:
@@ -90,14 +94,6 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
         path = self.cache.path(shard.file)
         return path.exists() and path.stat().st_size == shard.bytes
 
-    @cached_property
-    def _builder(self) -> RowBuilder:
-        from shardsmith.rows.builder import builder_for
-        from shardsmith.store.vocabulary import Vocabulary
-
-        objective = msgspec.json.decode(self.settings.objective)
-        return builder_for(objective, Vocabulary.load(self.build[PrepareTokenizer].folder))
-
     def run(self, task: ChunkToMask, threads: int) -> None:
         import numpy as np
 
@@ -108,7 +104,7 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
 
         encoded, facts = read_ids(self.cache.path(task.ids))
         labels = read_labels(self.cache, task.labelled)
-        maker = RowMaker(Documents.of(*encoded), self._builder, labelled=self.settings.has_chat)
+        maker = RowMaker(Documents.of(*encoded), self.build[Tokenize].builder, labelled=self.settings.has_chat)
         shards = {}
         bad_rows = {
             row: cause for row, cause in facts.rejected.items() if labels.names[labels.codes[row]] in PARTITIONS
@@ -120,12 +116,17 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
             maker.ledger.drop_whole("bad_row", np.flatnonzero(~is_good))
         for code, name in enumerate(labels.names):
             members = np.flatnonzero((labels.codes == code) & is_good)
+            cut = None
+            if name == "train" and task.labelled.copies:
+                copies, cut = read_copies(self.cache, task.labelled.copies)
+                maker.ledger.drop_whole(NOT_IN_MIX, members[copies[members] == 0])
+                members = np.repeat(members.astype(np.int32), copies[members])
             if name not in PARTITIONS:
                 maker.ledger.drop_whole(name, members)
             elif len(members):
                 rng = np.random.default_rng(int(name_of([self.settings.seed, task.labelled.chunk.name, name]), 16))
                 file = f"{task.place}.{name}.arrow"
-                if checksum := write_shard(self.cache.path(file), maker.blocks(name, members, rng)):
+                if checksum := write_shard(self.cache.path(file), maker.blocks(name, members, rng, cut=cut)):
                     size, made = self.cache.path(file).stat().st_size, maker.sizes[name]
                     shards[name] = CachedShard(file, made["rows"], made["tokens"], size, checksum)
         counts = maker.ledger.counts | {"engines": facts.engines, "spelling_special": facts.spelling_special}
@@ -154,7 +155,7 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
 
     def bad_rows(self) -> Iterator[BadRow]:
         """The conversations that the chat template rejected."""
-        for name, source in self.build[Partition].manifest.sources.items():
+        for name, source in self.sources.items():
             for task in (self.task_for(name, chunk) for chunk in source.chunks):
                 if rejected := self.manifest(task).bad_rows:
                     yield from self._located(task, rejected)
@@ -177,7 +178,5 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
         return self.build[Split].expected_chunks(only_new=only_inputs_changed)
 
     def resources(self, text_bytes: int) -> Resources:
-        """At most this, for rows of 16 ids or more. The worst chunks are millions of tiny rows, or one huge one."""
-        text_mb = self.build[Split].largest_chunk_bytes / 1e6
-        # Laying rows out takes about 120 bytes a document, and a chunk of the default size holds 3 million at most.
-        return Resources(150 + min(120 * text_mb, 380) + 5 * text_mb, minutes(text_bytes, 300))
+        passes = self.build[Mix].settings.max_repeats if Mix in self.build else 1
+        return resources_for_rows(self.build, text_bytes, passes)

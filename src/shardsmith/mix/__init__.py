@@ -1,0 +1,1 @@
+"""The `mix` stage: how many copies of each training document are stored."""
