@@ -25,7 +25,7 @@ from shardsmith.curate.sieve import Sieve
 from shardsmith.curate.stage import BATCH_BYTES
 from shardsmith.curate.words import split_words
 
-RIVALS = ("datatrove==0.10.1", "daft==0.7.26", "spacy", "tokenizers<1", "nltk", "orjson", "regex", "xxhash")
+RIVALS = ("datatrove==0.10.1", "daft==0.7.26", "spacy", "tokenizers<1", "nltk", "orjson", "regex", "xxhash<4")
 FILTERS = ["gopher_repetition", "gopher_quality", "c4", "fineweb"]
 KINDS = {"prose": "prose.csv", "code": "code.jsonl", "other languages": "multi.csv"}
 SAMPLE_BYTES = 800_000
