@@ -32,11 +32,11 @@ def filter_of(reason: str) -> str:
 
 
 def by_filter(dropped: dict[str, int]) -> dict[str, int]:
-    """The counts with each filter's rules added up, the largest first."""
+    """The counts with each filter's rules added up."""
     totals: Counter[str] = Counter()
     for reason, count in dropped.items():
         totals[filter_of(reason)] += count
-    return dict(totals.most_common())
+    return dict(totals)
 
 
 def _rules(meta: Meta, source: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.core.wording import counted, percent, printable
 from shardsmith.report import REPORT_FILE
+from shardsmith.report.curation import by_filter
 from shardsmith.report.findings import findings
 from shardsmith.store.meta import Meta, MixFacts, shards_of, size_of
 
@@ -15,7 +16,7 @@ MIXED_SOURCES_LISTED = 20
 def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> str:
     """`work` has further lines, by their titles, on what the run did."""
     total = meta["total"]
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in total["dropped"].items())
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in by_filter(total["dropped"]).items())
     truncated = total["tokens_dropped"].get("truncated")
     lines = {
         "records": f"{total['read']:,} read, {total['kept']:,} kept",
