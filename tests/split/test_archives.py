@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 
 import pytest
-from support.splitting import COMPRESSORS, file_bytes
+from support.splitting import COMPRESSORS, file_bytes, split
 
 from shardsmith.core.errors import UserError
 from shardsmith.split.readers import files, opening
@@ -69,6 +69,23 @@ def test_the_splits_of_an_archive(read, ending):
     with pytest.raises(UserError, match="It has the splits test, train"):
         read(f"a{ending}", content, split="dev")
     assert read(f"train{ending}", PACKERS[ending]({"a.txt": b"one"}), split="train").texts == ["one"]
+
+
+@some_archives
+def test_a_path_goes_on_inside_an_archive(tmp_path, ending):
+    members = {"a/b/1.txt": b"one", "a/2.txt": b"two", "a/3.dat": b"x", "c/4.tar": tar_bytes({"5.txt": b"five"})}
+    (tmp_path / f"folder{ending}").mkdir()
+    (tmp_path / f"folder{ending}/x{ending}").write_bytes(PACKERS[ending](members))
+
+    def texts(path):
+        return sorted(split(tmp_path / f"folder{ending}" / path, tmp_path / "cache").texts)
+
+    with pytest.raises(UserError, match=r"3\.dat: .*with a glob"):
+        texts(f"x{ending}")
+    assert texts(f"x{ending}/**/*.txt") == ["one", "two"]
+    assert (texts(f"*{ending}/a/*.txt"), texts(f"x{ending}/c")) == (["two"], ["five"])
+    with pytest.raises(UserError, match="No file inside"):
+        texts(f"x{ending}/*.txt")
 
 
 @some_archives

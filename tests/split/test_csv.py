@@ -163,6 +163,8 @@ def test_a_null_is_noticed_anywhere_in_an_export(read):
     content = "id,text\n" + "1,a\n" * 300_000 + "2,\\N\n"
     with pytest.raises(UserError, match=r"line 300002: .*`escape: none`"):
         read("a.csv", content, bad_rows="skip")
+    with pytest.raises(UserError, match="`escape: sql`"):
+        read("a.csv", "id,text\n2,\\N\n", escape="quotes")
     assert read("a.csv", "id,text\n2,\\N\n", escape="none").texts == ["\\N"]
 
 

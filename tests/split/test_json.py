@@ -131,3 +131,10 @@ def test_a_table_that_pandas_saved_by_row_number(read, orient):
     with pytest.raises(UserError, match='orient="records", lines=True'):
         read("a.json", table.to_json(orient=orient), bad_rows="skip")
     assert read("a.json", table.to_json(orient="records", lines=True)).texts == ["a", "b"]
+
+
+def test_a_list_on_each_line_is_not_taken_for_one_array(read):
+    content = '[{"text": "a"}]\n[{"text": "b"}]\n'
+    with pytest.raises(UserError, match="line 1: the record has no 'text'"):
+        read("a.jsonl", content)
+    assert read("a.jsonl", content, column="0.text").texts == ["a", "b"]

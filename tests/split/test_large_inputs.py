@@ -1,11 +1,13 @@
 """Memory stays bounded where one record, or one file's text, is very large."""
 
+import tracemalloc
+
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.project import runs_in
-from support.splitting import file_bytes
+from support.splitting import file_bytes, split, table_bytes
 
 from shardsmith.core.texts import to_strings
 from shardsmith.pipeline.build import Build
@@ -45,3 +47,15 @@ def test_batches_shrink_when_rows_turn_long(tmp_path):
     (tmp_path / "a.feather").write_bytes(file_bytes(["a"] * 400 + ["b" * 10**5] * 300, "feather"))
     sizes = batch_bytes(tmp_path / "a.feather")
     assert sum(sizes) > 3 * 10**7 and max(sizes) < 10**7
+
+
+def test_an_arrow_file_of_one_batch_is_not_copied_into_memory(read, tmp_path):
+    (tmp_path / "a.feather").write_bytes(table_bytes(pa.table({"text": ["a" * 1000] * 30_000}), "feather"))
+    read("first.feather", file_bytes(["so that imports do not count"], "feather"))
+    tracemalloc.start()
+    try:
+        result = split(tmp_path / "a.feather", tmp_path / "cache")
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+    assert result.manifests[0]["read"] == 30_000

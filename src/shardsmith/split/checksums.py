@@ -73,6 +73,9 @@ class _HashingReader(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
+    def fileno(self) -> int:
+        return self.file.fileno()
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._position = self.file.seek(offset, whence)
         return self._position

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shardsmith.config.formats import FORMATS
@@ -24,6 +26,16 @@ def archive_of(path: str) -> str | None:
     return ARCHIVES.get(_ending(path)) or ARCHIVES.get(_inner_ending(path))
 
 
+def around_archive(path: str) -> tuple[str, str | None]:
+    """`a.zip/data/*.csv` is the archive `a.zip`, and the path `data/*.csv` inside it. Most paths have no inside."""
+    parts = path.rstrip("/").split("/")
+    for count in range(1, len(parts)):
+        outer = "/".join(parts[:count])
+        if archive_of(outer) and _means_a_file(Path(outer).expanduser()):
+            return outer, "/".join(parts[count:])
+    return path, None
+
+
 def format_of(path: str) -> str | None:
     return ENDINGS.get(_inner_ending(path))
 
@@ -40,6 +52,11 @@ def refuse_idle_keys(source: Source, paths: Sequence[str]) -> None:
                 f"The source {source.label} sets `{key}`, which is for {' and '.join(takers)}, but {paths[0]} is "
                 f"read as {source.format or format_of(paths[0])}. Drop `{key}`, or set `format: {takers[0]}`."
             )
+
+
+def _means_a_file(path: Path) -> bool:
+    """A folder may be named like an archive."""
+    return path.is_file() or any(Path(match).is_file() for match in glob.iglob(str(path), recursive=True))  # noqa: PTH207
 
 
 def _inner_ending(path: str) -> str:

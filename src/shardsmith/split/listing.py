@@ -14,7 +14,7 @@ from pathlib import Path
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
 from shardsmith.split.folders import CHECKSUMS, SplitChooser, choose_split, is_data, is_hidden
-from shardsmith.split.formats import archive_of, format_of, refuse_idle_keys
+from shardsmith.split.formats import archive_of, around_archive, format_of, refuse_idle_keys
 from shardsmith.split.readers import read_file
 from shardsmith.split.readers.settings import Reading
 from shardsmith.split.stamps import Stamp, stamp
@@ -23,7 +23,7 @@ from shardsmith.store.files import read_json
 
 def list_files(source: Source, exclude: Sequence[Path]) -> list[Stamp]:
     """Each file once, in a stable order, with the stamp by which a change to it is noticed."""
-    given = Path(source.path).expanduser()
+    given = Path(around_archive(source.path)[0]).expanduser()
     excluded = () if given.is_file() else tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)
     resolve = cache(os.path.realpath)
     files: dict[str, Stamp] = {}
@@ -80,7 +80,7 @@ def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> list[str]:
     # A glob says which files are meant, and so does a data set that lists its splits.
     if not paths or (is_glob and not source.split) or source.format == "hub" or (given / "dataset_dict.json").is_file():
         return paths
-    if given.is_file() and archive_of(source.path):  # its members are judged as they are read
+    if given.is_file() and archive_of(given.name):  # its members are judged as they are read
         return paths
     # The folders above the source say nothing about its splits.
     root = next(folder for folder in (given, *given.parents) if folder.is_dir())

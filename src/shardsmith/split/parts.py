@@ -24,6 +24,7 @@ from shardsmith.store.origins import OriginsBatch, OriginsWriter
 from shardsmith.store.segments import ReadDocuments, write_segment
 
 BUNDLE_BYTES = 8 * 2**20
+BATCH_BYTES = 2000  # the memory of a batch's own objects, which outweighs the text of a tiny file
 BAD_ROWS_AT_A_TIME = 100_000
 # Reading a chunk checks the whole of each segment that it touches, so segments are a small part of a chunk.
 SEGMENTS_IN_A_CHUNK = 8
@@ -104,7 +105,7 @@ class _Part:
                     yield batches  # an archive holds two files of one name, and a segment's lines never go back
                     batches, weight = [], 0
                 batches.append(documents)
-                weight += len(documents.texts.values) + DOCUMENT_BYTES * len(documents.texts)
+                weight += BATCH_BYTES + len(documents.texts.values) + DOCUMENT_BYTES * len(documents.texts)
                 weight += sum(len(cells.texts.values) for cells in documents.cells.values())
                 weight += len(documents.conversations.json.values) if documents.conversations else 0
             if weight > self.stream.chunk_bytes // SEGMENTS_IN_A_CHUNK:
@@ -134,7 +135,7 @@ def _bundles(all_records: Iterator[Records]) -> Iterator[list[Records]]:
     bundle, size = [], 0
     for records in all_records:
         bundle.append(records)
-        size += sum(column.get_total_buffer_size() for column in records.texts)
+        size += BATCH_BYTES + sum(column.get_total_buffer_size() for column in records.texts)
         size += sum(len(cells.texts.values) for cells in records.cells)
         if size >= BUNDLE_BYTES:
             yield bundle

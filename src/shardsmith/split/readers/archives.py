@@ -5,6 +5,7 @@ import stat
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import IO, Any
 
@@ -25,15 +26,30 @@ def members(
     """The name of each data file, its stream, and whether that can seek. A stream closes when the next is taken."""
     chooser = SplitChooser(name, reading.split)
     is_the_split = chooser.split_of(name)[0] == (reading.split or "").lower()
+    has_match = False
     for path, open_member, member_can_seek in _zip(name, stream) if kind == "zip" else _tar(name, stream, can_seek):
         parts = [part for part in path.split("/") if part not in ("", ".", "..")]
         if not parts or any(map(is_hidden, parts)) or not is_data(parts[-1], reading.format):
             continue
+        if reading.inside and not _matches(parts, reading.inside.split("/")):
+            continue
+        has_match = True
         path = printable("/".join(parts))  # a name that is not UTF-8 could not be stored
         if chooser.takes(path, if_unnamed=is_the_split or bool(archive_of(path))):
             with open_member() as member:
                 yield f"{name}/{path}", member, member_can_seek
+    if reading.inside and not has_match:
+        raise UserError(f"No file inside {name} matches {reading.inside}. Check the source's `path`.")
     chooser.finish()
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a glob matches this path, or a folder above it."""
+    if not (parts and pattern):
+        return not pattern
+    if pattern[0] == "**":
+        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
+    return (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])) and _matches(parts[1:], pattern[1:])
 
 
 def _zip(name: str, stream: IO[bytes]) -> Iterator[Entry]:

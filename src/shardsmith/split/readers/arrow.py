@@ -37,6 +37,8 @@ def read(file: InputFile) -> Iterator[Records]:
 def _mapped(stream: IO[bytes]) -> mmap.mmap | None:
     """The file in memory without a copy, if it is one on disk."""
     stream = getattr(getattr(stream, "raw", None), "file", stream)  # that which a checksum's reader wraps
-    if not isinstance(getattr(stream, "raw", None), io.FileIO):
+    try:
+        descriptor = stream.fileno()
+    except (io.UnsupportedOperation, AttributeError):  # a member of a tar archive raises the second
         return None
-    return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)

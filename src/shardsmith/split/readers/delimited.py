@@ -59,9 +59,14 @@ def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, layout: Layout
         mark, each = (dialect.delimiter, layout.width - 1) if layout.width > 1 else (dialect.newline, 1)
         if block.count(mark, 0, used) != len(starts) * each:
             return None
-    if file.reading.escape is None and any(map(_has_sql_null, columns[: len(file.reading.columns)])):
+    if _refuses_nulls(file) and any(map(_has_sql_null, columns[: len(file.reading.columns)])):
         return None
     return columns, blocks.consume_records(used, starts)
+
+
+def _refuses_nulls(file: InputFile) -> bool:
+    """A MySQL export also escapes quotes, and so may have been given the wrong `escape`."""
+    return file.reading.escape in (None, "quotes")
 
 
 def _has_sql_null(column: Ragged) -> bool:
@@ -118,7 +123,7 @@ def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layo
             file.reject(line, cause, _width_cure(file, fields, layout))
         return False
     wanted = [b"" if position is None else fields[position] for position in layout.positions]
-    if file.reading.escape is None and SQL_NULL in wanted[: len(file.reading.columns)] and dialect.has_sql_null(raw):
+    if _refuses_nulls(file) and SQL_NULL in wanted[: len(file.reading.columns)] and dialect.has_sql_null(raw):
         raise file.error(line, f"the text is \\N, which stands for a null in SQL. {SQL_CURE}.")
     try:
         for field in wanted:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import IO
 
+import msgspec
 import numpy as np
 
 from shardsmith.config.formats import FORMATS
@@ -76,9 +77,10 @@ class FileRecords(Iterator[Records]):
                 yield from self._archive(name, stream, archive, can_seek, reading, depth)
                 return
             if format is None:
+                example = ", as in `a.zip/**/*.csv`" if depth else ""
                 raise UserError(
                     f"{name}: its name does not say how to read it (known endings: {', '.join(ENDINGS)}). "
-                    f"Set `format`, or leave the file out{' of the archive' if depth else ' with a glob in `path`'}."
+                    f"Set `format`, or leave the file out with a glob in `path`{example}."
                 )
             if FORMATS[format].is_binary and not can_seek:
                 stream = _held(name, stream)
@@ -93,10 +95,10 @@ class FileRecords(Iterator[Records]):
             raise UserError(f"{name}: archives are nested more than {MAX_NESTING} deep. Unpack the outer one.")
         if kind == "zip" and not can_seek:
             stream = _held(name, stream)
-        is_empty = True
+        is_empty, inner_reading = True, msgspec.structs.replace(reading, inside=None)
         for member in members(name, stream, kind, can_seek, reading):
             is_empty = False
-            yield from self._unpacked(*member, reading, depth + 1)
+            yield from self._unpacked(*member, inner_reading, depth + 1)
         self.report.empty_files += is_empty
 
     def _checked(self, file: InputFile) -> Iterator[Records]:

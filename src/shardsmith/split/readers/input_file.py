@@ -102,7 +102,8 @@ class InputFile:
         self.bad_rows.append(BadRow(line, cause, cure))
 
     def reject_bytes(self, line: int) -> None:
-        self.reject(line, "the text is not UTF-8", "Set `encoding` (such as cp1252, latin-1 or utf-16)")
+        cure = "If the whole file is not, set `encoding` (such as cp1252 or utf-16); if it is just this record, mend it"
+        self.reject(line, "the text is not UTF-8", cure)
 
     def too_long(self, line: int, hint: str = "Cut it into several records") -> UserError:
         return self.error(line, f"this record is over the limit of {MAX_RECORD_BYTES / 10**6:g} MB. {hint}.")

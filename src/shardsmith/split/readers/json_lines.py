@@ -13,13 +13,15 @@ from shardsmith.split.readers.input_file import InputFile, Records
 from shardsmith.split.readers.json_cells import JsonCells
 
 OPEN_ARRAY = re.compile(rb"\s*\[\s*(\{|[\r\n])")
+TWO_LISTS = re.compile(rb"\s*\[.*\]\s*[\r\n]\[")
 OPEN_OBJECT = re.compile(rb"\s*\{[ \t]*[\r\n]")
 
 
 def read(file: InputFile) -> Iterator[Records]:
     with open_blocks(file) as blocks:
-        by_position = any(str(column)[0].isdecimal() for column in file.wanted)  # then each line is a list
-        if OPEN_OBJECT.match(blocks.head) or (OPEN_ARRAY.match(blocks.head) and not by_position):
+        by_position = any(str(column)[0].isdecimal() for column in file.wanted)
+        has_a_list_a_line = by_position or TWO_LISTS.match(blocks.head)
+        if OPEN_OBJECT.match(blocks.head) or (OPEN_ARRAY.match(blocks.head) and not has_a_list_a_line):
             raise UserError(f"{file.name} is JSON, but does not have a record on each line. Set `format: json`.")
         yield from read_lines(file, blocks)
 

@@ -45,6 +45,7 @@ KINDS = {
     "arrow": Kind(rb"ARROW1\0\0|\xff\xff\xff\xff..\0\0\x10\0\0\0", "an Arrow file", "Set `format: arrow`"),
     "xls": Kind(rb"\xd0\xcf\x11\xe0", "an Excel or Word file", "Save it as CSV UTF-8, or as plain text"),
     "pdf": Kind(rb"%PDF-\d\.\d\s+%[\x80-\xff]", "a PDF file", "Save its text as plain text"),
+    "image": Kind(rb"\x89PNG\r\n|\xff\xd8\xff[\xdb\xe0-\xef]", "an image", "Leave it out with a glob in `path`"),
     "packed": Kind(rb"7z\xbc\xaf|Rar!\x1a\x07|\x04\x22\x4d\x18", "packed with 7z, RAR or LZ4", "Unpack it"),
 }
 SIGNATURES = re.compile(

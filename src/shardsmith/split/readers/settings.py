@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from shardsmith.core.conversations import ChatColumns
+from shardsmith.split.formats import around_archive
 
 if TYPE_CHECKING:
     from shardsmith.config.source import Source
@@ -40,14 +41,16 @@ class Reading(msgspec.Struct, frozen=True):
     split: str | None = None
     revision: str | None = None
     bad_rows: str = "error"
+    inside: str | None = None  # the part of `path` that goes on inside an archive
     chat_columns: ChatColumns | None = None  # their cells are the last of `cells`
 
     @classmethod
     def of(cls, source: Source, cells: Sequence[CellColumn] = ()) -> Reading:
-        copied = {name: getattr(source, name) for name in cls.__struct_fields__ if name not in ("columns", "cells")}
+        derived = ("columns", "cells", "inside")
+        copied = {name: getattr(source, name) for name in cls.__struct_fields__ if name not in derived}
         if chat := source.chat_columns:
             cells = [*cells, *(CellColumn(name, "chat", optional=chat.is_optional(name)) for name in chat.names)]
-        return cls(tuple(source.columns), tuple(cells), **copied)
+        return cls(tuple(source.columns), tuple(cells), inside=around_archive(source.path)[1], **copied)
 
 
 class Span(msgspec.Struct, frozen=True):
