@@ -9,8 +9,9 @@ from shardsmith.core.fingerprints import checksum
 from shardsmith.core.labels import DUPLICATE, LABELS, LEAK, TEST, TRAIN, VALID
 from shardsmith.core.ragged import Ragged
 from shardsmith.pipeline.build import Build
+from shardsmith.pipeline.stages.encode import Tokenize
 from shardsmith.pipeline.stages.mask import ChunkToMask, Mask, MaskSettings
-from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
+from shardsmith.rows.builder import builder_for
 from shardsmith.store.chunks import Chunk, Slice
 from shardsmith.store.ids import ChunkIds, IdFacts, write_ids
 from shardsmith.store.labels import LabelledChunk, write_labels
@@ -21,10 +22,9 @@ from shardsmith.store.tables import write_table
 
 def run(folder, documents, labels, seed=0, **objective):
     """The task's manifest, and its shards by partition."""
-    build = Build(Plan(msgspec.Raw(), str(folder), "results", dict.fromkeys(["tokenizer", "mask"])))
+    build = Build(Plan(msgspec.Raw(), str(folder), "results", dict.fromkeys(["tokenize", "mask"])))
     cache, stage = build.cache, build[Mask]
-    TOY.save(folder / "toy")
-    build[PrepareTokenizer].folder = folder / "toy"
+    build[Tokenize].builder = builder_for(Objective(**objective), TOY)
     stage.settings = MaskSettings(msgspec.Raw(Objective(**objective).model_dump_json()), seed)
     write_ids(
         cache.path("ids"), ChunkIds(Ragged.from_lists(documents, TOY.id_type)), IdFacts({"tokenizers": len(documents)})
@@ -75,7 +75,7 @@ def test_lengths_fall_in_four_bins_to_a_doubling(tmp_path):
 
 @pytest.mark.parametrize("name", ["tokens", "causal", "mlm", "span"])
 def test_a_shard_is_several_batches_of_plain_lists_and_matches_its_manifest(tmp_path, name):
-    manifest, shards = run(tmp_path, random_documents([300] * 2000), [TRAIN] * 2000, name=name)
+    manifest, shards = run(tmp_path, random_documents([600] * 2000), [TRAIN] * 2000, name=name)
     path, facts = shards["train"], manifest["shards"]["train"]
     table, batches = pa.ipc.open_stream(path).read_all(), list(read_shard(path))
     assert len(batches) > 1
@@ -91,3 +91,24 @@ def test_bytes_follow_from_the_seed_and_not_from_other_partitions(tmp_path):
         return shards["train"].read_bytes()
 
     assert train_bytes("a", VALID, seed=0) == train_bytes("b", DUPLICATE, seed=0) != train_bytes("c", VALID, seed=1)
+
+
+# Cached shards are reused for as long as the stage's version stays the same. So when one of these checksums changes,
+# raise `Mask.version` and then note both here.
+PINNED_VERSION = 1
+PINNED = [
+    ({"name": "tokens", "length": 300, "add_eos": True}, "1b21da3991d5"),
+    ({"name": "causal", "length": 128}, "7ff51db3af7d"),
+    ({"name": "causal", "length": 512, "packing": "best_fit", "add_bos": True}, "d49ac9c7c859"),
+    ({"name": "mlm"}, "06ef1414df0c"),
+    ({"name": "mlm", "whole_words": True, "packing": "concatenate", "pad": True}, "d1dbfac36692"),
+    ({"name": "span", "length": 128}, "f187c1e7b459"),
+    ({"name": "span", "packing": "best_fit", "denoisers": [{"mean_span": 8}, {"prefix_lm": True}]}, "c97f105a7e9a"),
+]
+
+
+@pytest.mark.parametrize(("objective", "pinned"), PINNED)
+def test_shard_bytes_change_only_with_the_version_of_the_stage(tmp_path, objective, pinned):
+    documents = random_documents(range(1, 1500))  # more than one block
+    manifest, _ = run(tmp_path, documents, [TRAIN] * len(documents), **objective)
+    assert (Mask.version, manifest["shards"]["train"]["checksum"][:12]) == (PINNED_VERSION, pinned)

@@ -166,10 +166,7 @@ class Config(Section):
         """Found only by the jobs, these would cost a whole training."""
         if not (train := self.tokenizer.train):
             return self
-        if self.objective.name == "mlm" and train.preset not in ("roberta", "bert"):
-            raise ValueError(f"`mlm` needs a mask token, which the `{train.preset}` preset lacks: take bert or roberta")
-        if self.objective.name == "span" and not train.sentinels:
-            raise ValueError("`span` needs sentinels: take the t5 preset, or set tokenizer.train.sentinels")
+        self.objective.settings.check_training(train.preset, train.sentinels)
         if train.alpha is not None and any(source.weight is not None for source in self.sources):
             raise ValueError("tokenizer.train.alpha and a source's `weight` both set the sources' shares: keep one")
         return self

@@ -12,7 +12,7 @@ from shardsmith.rows.ledger import Ledger
 from shardsmith.rows.packing import RowPlan
 from shardsmith.rows.pieces import Pieces
 
-BLOCK_IDS = 2**19  # bounds the memory of a step, and keeps its temporaries in the processor's cache
+BLOCK_IDS = 2**20  # bounds the memory of a step. Smaller blocks spend more of their time in Python
 ROW_COST = 8  # a row's offsets and counts weigh about as much as this many ids
 
 
@@ -34,6 +34,7 @@ class RowMaker:
         vocabulary = builder.vocabulary
         # GPT-2 has nothing unknown, and names its EOS as the unknown token.
         self._unknown = None if vocabulary.unk in (vocabulary.eos, vocabulary.bos) else vocabulary.unk
+        # A stretch may be an id longer than a document, if that id is the EOS that the builder would add.
         self._whole = self.documents.whole and self.documents.whole.up_to(self.builder.longest_document + 1)
         self._insides = self._whole and self._whole.insides(len(self.ids))
         # Each document's text, without the special ids that it brings along and that the builder will put back.

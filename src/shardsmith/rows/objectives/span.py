@@ -175,7 +175,7 @@ class Builder(RowBuilder):
         if not is_long.any():
             return documents, _draw(self.weights, len(documents), material.rng)
         long = np.column_stack([documents.starts[is_long], documents.lengths[is_long], documents.bounds[:-1][is_long]])
-        # Two pieces in a row are longer than the room of the first, or they would be one.
+        # Any two neighbouring pieces together are longer than a row, or they would be one.
         most_pieces = 2 * int(long[:, 1].sum() // self.room + len(long))
         offered, cuts = _draw(self.weights, most_pieces, material.rng), np.empty(most_pieces, np.int64)
         made = sentence_cuts(material.ids, long, self.sentence_ends.table, self.rooms[offered], cuts)
@@ -227,12 +227,10 @@ class Builder(RowBuilder):
         labels = rows["labels"]
         bounds = self._bounds(labels)
         # Neighbouring bounds enclose a span, or nothing where one row ends and the next begins.
-        by_length = {
-            length: count for length, count in enumerate(np.bincount(np.diff(bounds))[2:].tolist(), 1) if count
-        }
+        by_length = np.bincount(np.diff(bounds) - 1).tolist()
         counts: Counts = {
             "tokens": {"masked": len(labels.values) - len(bounds)},
-            "span_lengths": {str(length): count for length, count in by_length.items()},
+            "span_lengths": {str(length): count for length, count in enumerate(by_length) if length and count},
         }
         if self.objective.denoisers:
             drawn, spans = self._denoisers_of(rows), labels.count(bounds) - 1
