@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING
@@ -73,6 +73,19 @@ class Ragged:
             return parts[0]
         values = np.concatenate([part.values for part in parts])
         return cls.from_lengths(values, np.concatenate([part.lengths for part in parts]))
+
+    @classmethod
+    def collect(cls, parts: Iterable[Ragged], dtype: DTypeLike, likely_most: int) -> Ragged:
+        """Like `concatenate`, but never holds the values twice. Room that is never written costs no memory."""
+        values, lengths, filled = np.empty(likely_most, dtype), [np.empty(0, np.int64)], 0
+        for part in parts:
+            stop = filled + len(part.values)
+            if stop > len(values):
+                values = np.concatenate([values[:filled], np.empty(stop, dtype)])
+            values[filled:stop] = part.values
+            filled = stop
+            lengths.append(part.lengths)
+        return cls.from_lengths(values[:filled], np.concatenate(lengths))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -16,7 +16,6 @@ from shardsmith.core.texts import batches, from_arrow, from_strings, rejoin, to_
 from shardsmith.encode.cutting import Cuts, allowed_cuts, into_passages
 from shardsmith.encode.engine import Engine
 from shardsmith.encode.engine.stages import Encode, Unsupported
-from shardsmith.encode.engine.word_cache import with_room
 from shardsmith.encode.guard import admit, cuts_hold, passes_audit, sample_of
 from shardsmith.encode.pipeline import Pipeline
 from shardsmith.encode.reference import Reference
@@ -130,15 +129,9 @@ class Encoder:
         return self._in_batches(encode, documents, threads=1)
 
     def _in_batches(self, encode: Encode, texts: Ragged, threads: int) -> Ragged:
-        # Few texts have more ids than bytes, and memory that is never written costs nothing.
-        values, lengths, filled = np.empty(len(texts.values), self.vocabulary.id_type), [], 0
         with ThreadPoolExecutor(threads) as pool:
-            for ids in (pool.map if threads > 1 else map)(encode, batches(texts, BATCH_BYTES)):
-                values = with_room(values, filled, len(ids.values))
-                values[filled : filled + len(ids.values)] = ids.values
-                filled += len(ids.values)
-                lengths.append(ids.lengths)
-        return Ragged.from_lengths(values[:filled], np.concatenate(lengths))
+            parts = (pool.map if threads > 1 else map)(encode, batches(texts, BATCH_BYTES))
+            return Ragged.collect(parts, self.vocabulary.id_type, len(texts.values))  # few have more ids than bytes
 
 
 def _continues(documents: Ragged, passages: Ragged) -> np.ndarray:

@@ -4,6 +4,7 @@ A long document is first cut into pieces that fit a row, and each is transformed
 and then cut, most rows would hold a middle without its prefix and suffix. The document's hash seeds every choice.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from shardsmith.core.draws import draws
 from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged, ranges
+from shardsmith.core.texts import batches
 from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.offsets import Spellings, pieces_of
 from shardsmith.encode.pipeline import Pipeline
@@ -28,7 +30,7 @@ USUAL_SENTINELS = [
     ("<PRE>", "<SUF>", "<MID>"),
     ("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),  # DeepSeek
 ]
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 4 << 20
 LEAST_ROOM = 12
 SPARE_IDS = 10  # in a full piece: for three sentinels, EOS, and the tokens that the cuts break in two
 
@@ -94,19 +96,29 @@ class Infiller:
         return Spellings(self._pipeline, self._vocabulary.size).lengths.astype(np.int32)
 
     def encode(self, texts: Ragged, hashes: np.ndarray, encoder: Encoder) -> Infilled:
+        pieces: list[Ragged] = []
+
+        def ids_of_batches() -> Iterator[Ragged]:
+            first = 0
+            for batch in batches(texts, BATCH_BYTES):
+                infilled = self._encode_batch(batch, hashes[first : first + len(batch)], encoder)
+                pieces.append(infilled.pieces)
+                first += len(batch)
+                yield infilled.ids
+
+        ids = Ragged.collect(ids_of_batches(), self._vocabulary.id_type, len(texts.values))
+        return Infilled(ids, Ragged.concatenate(pieces))
+
+    def _encode_batch(self, texts: Ragged, hashes: np.ndarray, encoder: Encoder) -> Infilled:
         ids = encoder.encode(texts)
         chosen = np.flatnonzero((self._uniform(hashes, "rate") < self._settings.rate) & (ids.lengths > 0))
         counts = np.zeros(len(texts), np.int64)
         if not len(chosen):
             return Infilled(ids, Ragged.from_lengths(counts[:0], counts))
-        transformed = []
-        for rows in np.split(chosen, np.flatnonzero(np.diff(texts.offsets[chosen] // BATCH_BYTES)) + 1):
-            characters = _Characters(texts.take(rows))
-            pieces = self._cut(characters, ids.take(rows))
-            piece_ids, owners = self._transform_to_fit(characters, pieces, hashes[rows], encoder)
-            counts[rows] = np.bincount(owners)
-            transformed.append(piece_ids)
-        piece_ids = Ragged.concatenate(transformed)
+        characters = _Characters(texts.take(chosen))
+        pieces = self._cut(characters, ids.take(chosen))
+        piece_ids, owners = self._transform_to_fit(characters, pieces, hashes[chosen], encoder)
+        counts[chosen] = np.bincount(owners)
         lengths = Ragged.from_lengths(piece_ids.lengths, counts)
         return Infilled(ids.replace(chosen, Ragged.from_lengths(piece_ids.values, lengths.sums()[chosen])), lengths)
 

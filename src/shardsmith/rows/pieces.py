@@ -110,7 +110,8 @@ class Pieces:
         if insides is None:
             free = np.ones(self.bounds[-1], bool)
         else:
-            free = ~Ragged.from_ranges(insides, self.starts - self.opened, self.sizes).values
+            # Padded for the first BOS and the last EOS: a range that passes an end would cost an index for every id.
+            free = ~Ragged.from_ranges(np.pad(insides, 1), self.starts + 1 - self.opened, self.sizes).values
             free[self.bounds[:-1]] = True
         free[self.bounds[:-1][self.opened] + 1] = False
         free[self.bounds[1:][self.closed] - 1] = False

@@ -14,7 +14,7 @@ from shardsmith.core.conversations import Conversation
 from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import batches, from_strings, to_arrow, to_bytes
-from shardsmith.encode.chat.escaping import Escaper, unescape
+from shardsmith.encode.chat.escaping import Escaper
 from shardsmith.encode.chat.masking import QUESTION, Masker
 from shardsmith.encode.chat.template import ChatTemplate, Unrenderable
 from shardsmith.encode.encoder import Encoder
@@ -57,15 +57,20 @@ class ChatEncoder:
 
     def encode(self, stored: Ragged, encoder: Encoder) -> EncodedChats:
         """`stored` holds each `Conversation` as JSON. `encoder` must parse special tokens, for the template's."""
-        ids, trained, first = [], [], 0
+        trained: list[np.ndarray] = []
         rejected: dict[int, str] = {}
-        for batch in batches(stored, BATCH_BYTES):
-            encoded = self._encode_batch(batch, encoder)
-            ids.append(encoded.ids)
-            trained.append(encoded.trained)
-            rejected |= {first + row: reason for row, reason in encoded.rejected.items()}
-            first += len(batch)
-        return EncodedChats(Ragged.concatenate(ids), np.concatenate(trained), rejected)
+
+        def ids_of_batches() -> Iterator[Ragged]:
+            first = 0
+            for batch in batches(stored, BATCH_BYTES):
+                encoded = self._encode_batch(batch, encoder)
+                trained.append(encoded.trained)
+                rejected.update({first + row: reason for row, reason in encoded.rejected.items()})
+                first += len(batch)
+                yield encoded.ids
+
+        ids = Ragged.collect(ids_of_batches(), self._vocabulary.id_type, len(stored.values))
+        return EncodedChats(ids, np.concatenate(trained), rejected)
 
     def _find_controls(self, template: ChatTemplate) -> dict[int, str]:
         """The special tokens, and any other added token that opens a turn: DeepSeek's are not flagged as special."""
@@ -96,7 +101,9 @@ class ChatEncoder:
             masker = self._masker if conversation.tools is None else self._tool_masker
             try:
                 if suspect:
-                    stretches, marked[row] = unescape(masker.stretches(self._escaper.escape(conversation)))
+                    stretches, marked[row] = self._escaper.unescape(
+                        masker.stretches(self._escaper.escape(conversation))
+                    )
                 else:
                     stretches = masker.stretches(conversation)
             except Unrenderable as reason:

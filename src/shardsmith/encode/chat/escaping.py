@@ -27,6 +27,7 @@ SPACE_IN_JSON = r"(?:\pZ|\x{85}|\\[fnrt]|\\u00[01].)"
 class Escaper:
     def __init__(self, controls: Collection[str]) -> None:
         spellings = sorted(spelling for spelling in controls if len(spelling) > 1)
+        self._spellings = tuple(spellings)
         beginnings = sorted({spelling[:stop] for spelling in spellings for stop in range(1, len(spelling))})
         firsts = "".join(re.escape(beginning) for beginning in beginnings if len(beginning) == 1)
         # Only the first character is consumed, so that spellings which overlap are all found.
@@ -42,6 +43,13 @@ class Escaper:
     def escape(self, conversation: Conversation) -> Conversation:
         return Conversation(self._escape(conversation.messages), self._escape(conversation.tools))
 
+    def unescape(self, stretches: list[str]) -> tuple[list[str], list[int]]:
+        """The stretches without marks, and where in their joined text a marked character starts a whole spelling."""
+        parts = "".join(stretches).split(MARK)
+        text, ends = "".join(parts), accumulate(map(len, parts[:-1]))
+        marked = [end - 1 for end in ends if text.startswith(self._spellings, end - 1)]
+        return [stretch.replace(MARK, "") for stretch in stretches], marked
+
     def _escape(self, value: Any) -> Any:
         if isinstance(value, str):
             return self._in_string.sub(rf"\g<0>{MARK}", value)
@@ -50,13 +58,6 @@ class Escaper:
         if isinstance(value, dict):
             return {self._escape(key): self._escape(item) for key, item in value.items()}
         return value
-
-
-def unescape(stretches: list[str]) -> tuple[list[str], list[int]]:
-    """The stretches without marks, and where in their joined text the marked characters are."""
-    parts = "".join(stretches).split(MARK)
-    marked = [end - 1 for end in accumulate(map(len, parts[:-1]))]
-    return [stretch.replace(MARK, "") for stretch in stretches], marked
 
 
 def _any_of(strings: list[str]) -> str:
