@@ -12,13 +12,12 @@ from shardsmith.core.labels import PARTITIONS
 from shardsmith.core.wording import counted
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.mixture import describe_mixture
-from shardsmith.pipeline.provenance import index_provenance
+from shardsmith.pipeline.provenance import describe_inputs, index_provenance
 from shardsmith.pipeline.stages.encode import Tokenize
 from shardsmith.pipeline.stages.evaluate import Evaluate
 from shardsmith.pipeline.stages.mask import Mask
 from shardsmith.pipeline.stages.mix import Mix
 from shardsmith.pipeline.stages.partition import Partition
-from shardsmith.pipeline.stages.split import Split
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.masked import CachedShard
 from shardsmith.store.meta import FORMAT_VERSION, MOST_FILES_IN_A_FOLDER, Meta, ShardFacts, TokenizerFacts
@@ -71,7 +70,7 @@ def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Ori
         notes=build[Partition].manifest.notes,
         tokenizer=tokenizer,
         config=config,
-        inputs={path: facts for stream in build[Split].streams for path, facts in stream.inputs().items()},
+        inputs=describe_inputs(build),
         provenance=index,
         versions={name: version for stage in build.plan.stages.values() for name, version in stage.versions.items()},
         content=name_of([paths, tokenizer["hash"]]),

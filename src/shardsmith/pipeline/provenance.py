@@ -1,6 +1,7 @@
 """Gather what `split` and `mask` wrote of where each record went, for `meta` to publish under an index."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 import yaml
@@ -9,7 +10,8 @@ from shardsmith.core.fingerprints import NAME_LENGTH
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.stages.mask import Mask
 from shardsmith.pipeline.stages.split import Split
-from shardsmith.store.meta import MOST_FILES_IN_A_FOLDER, Meta
+from shardsmith.split.checksums import Checksums, whole_files
+from shardsmith.store.meta import MOST_FILES_IN_A_FOLDER, InputFacts, Meta
 from shardsmith.store.packed import write_packed
 from shardsmith.store.provenance import (
     PROVENANCE_FOLDER,
@@ -58,6 +60,21 @@ def index_provenance(build: Build, shards: Iterable[str], place: str) -> tuple[s
             source.chunks.append(IndexedChunk(published(manifest.contents), chunk.documents, paths))
     cached = f"{place}.index"
     return published(PackedFile(cached, write_packed(build.cache.path(cached), index))), files
+
+
+def describe_inputs(build: Build) -> dict[str, InputFacts]:
+    """The files of the sources and the benchmarks, and those of code that the config names."""
+    streams, config = build[Split].streams, build.config
+    trials = (file for stored in streams if stored.stream.limit for file in stored.stream.files)
+    inputs = {file["path"]: InputFacts(bytes=file["size"], checksum=None) for file in trials}
+    inputs |= {path: facts for stored in streams for path, facts in stored.inputs().items()}
+
+    code = [entry.python_file for source in config.sources for entry in config.filters_of(source) if entry.python]
+    code += [Path(config.tokenizer.chat_template).expanduser()] if config.tokenizer.chat_template else []
+    checksums = Checksums(None)
+    for path in dict.fromkeys(code):
+        checksums.add(str(path))
+    return inputs | whole_files(checksums.files.values())
 
 
 def rebuilding_config(meta: Meta) -> str:

@@ -72,7 +72,7 @@ class RowMaker:
         self.ledger.repeat(copies - int(np.count_nonzero(most_ids)), stored_ids - int(most_ids.sum()))
 
     def documents_of_rows(self, partition: str) -> Ragged:
-        """For each row that `blocks` gave, the number of the document behind each of its pieces."""
+        """For each row that `blocks` gave, the number of the document behind each piece of text in it."""
         return Ragged.concatenate(self._contents[partition] or [Ragged.from_lists([])])
 
     def _groups(
@@ -166,7 +166,7 @@ class RowMaker:
             rows = self.builder.with_labels(rows)
         stored = self.builder.pad(rows)
         real = len(rows["input_ids"].values)
-        self._contents[partition].append(Ragged(plan.pieces.owners, plan.offsets))
+        self._contents[partition].append(_owners_of_text(plan))
         self.sizes[partition]["rows"] += len(plan)
         self.sizes[partition]["tokens"] += real
         unknown = 0 if self._unknown is None else int(np.count_nonzero(ids.values == self._unknown))
@@ -196,6 +196,14 @@ def _without_ends(ids: Ragged, before: Sequence[int], after: Sequence[int]) -> t
         for token in reversed(after):
             stops -= (ids.values.take(stops - 1, mode="clip") == token) & (starts < stops)
     return starts, (stops - starts).astype(np.int32)
+
+
+def _owners_of_text(plan: RowPlan) -> Ragged:
+    """A piece that is only the EOS of a text in another row is left out, unless its row holds no text at all."""
+    lengths = Ragged(plan.pieces.lengths, plan.offsets)
+    if not lengths.values.all():
+        plan = plan.keep_pieces((lengths.values > 0) | np.repeat(lengths.sums() == 0, lengths.lengths))
+    return Ragged(plan.pieces.owners, plan.offsets)
 
 
 def _has_label(pieces: Pieces, trained: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class ShardFacts(TypedDict):
 
 class InputFacts(TypedDict):
     bytes: int
-    checksum: str
+    checksum: str | None  # None in a trial, which reads no file to its end
 
 
 class SampledSource(TypedDict):

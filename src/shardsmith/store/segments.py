@@ -116,6 +116,12 @@ def read_hashes(cache: Cache, chunk: Chunk) -> np.ndarray:
     return _read_array(cache, _as_edited(chunk), "hashes")
 
 
+def read_identities(cache: Cache, chunk: Chunk) -> np.ndarray:
+    """The hashes of what is tokenized: conversations of equal text may differ in their roles or tools."""
+    is_chat = "conversation_hashes" in Table(cache.path(chunk.slices[0].segment))
+    return _read_array(cache, chunk, "conversation_hashes") if is_chat else read_hashes(cache, chunk)
+
+
 def read_group_hashes(cache: Cache, chunk: Chunk) -> np.ndarray:
     """The hashes that decide partitions: those of the `group_by` values or, without any, of the texts as read."""
     is_grouped = "groups" in Table(cache.path(chunk.slices[0].segment))

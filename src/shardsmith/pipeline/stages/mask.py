@@ -137,9 +137,9 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
     def _write_contents(self, task: ChunkToMask, maker: RowMaker, partitions: Iterable[str]) -> PackedFile:
         from shardsmith.store.contents import Contents
         from shardsmith.store.packed import write_packed
-        from shardsmith.store.segments import read_hashes
+        from shardsmith.store.segments import read_identities
 
-        hashes, ledger = read_hashes(self.cache, task.labelled.chunk), maker.ledger
+        hashes, ledger = read_identities(self.cache, task.labelled.chunk), maker.ledger
         rows = {name: maker.documents_of_rows(name) for name in partitions}
         contents, path = Contents.of(hashes, ledger.fates, ledger.fate_names, rows), f"{task.place}.contents"
         return PackedFile(path, write_packed(self.cache.path(path), contents))
