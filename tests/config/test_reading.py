@@ -79,7 +79,7 @@ def test_header_takes_yes_and_no(read):
         (LEAST.replace("tokenizer: gpt2\n", ""), "tokenizer: this key is required"),
         (LEAST.replace("mlm", "bert"), "'tokens', 'causal', 'mlm' or 'span', not 'bert'"),
         (LEAST + "sources: [b.csv]", "`sources` is set twice"),
-        (LEAST + "partition: {valid: 5}", "partition.valid: should be less than 1, not 5"),
+        (LEAST + "partition: {valid: 1}", "partition.valid: should be a share below 1, or a count"),
         (LEAST + "partition: 0.1", "partition: should be a section of keys"),
         (LEAST + "partition: {valid: 0.5, test: 0.5}", "nothing to train on"),
         (LEAST.replace("[a.csv]", "[{path: a.csv, partition: train}]") + "partition: {valid: 0.1}", "assigned whole"),

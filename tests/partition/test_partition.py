@@ -4,17 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.building import build_here
-from support.corpus import GPT2, write_csv
+from support.corpus import write_csv
+from support.labelling import label_files, numbered
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.labels import DUPLICATE, LEAK
-from shardsmith.core.texts import to_strings
 from shardsmith.partition import copies
-from shardsmith.partition.shares import Thresholds
-from shardsmith.pipeline.stages import Partition
-from shardsmith.store.labels import read_labels
-from shardsmith.store.segments import read_texts
+from shardsmith.partition.shares import DRAWS, Thresholds
 
 
 @pytest.fixture
@@ -27,20 +23,6 @@ def label(tmp_path):
         return label_files(tmp_path, entries, **options)
 
     return run
-
-
-def label_files(folder, sources, **options):
-    options = {"chunk_mb": 0.01, "cache": str(folder / "cache"), "output": str(folder / "results"), **options}
-    build = build_here("partition", sources=sources, tokenizer=GPT2, objective="tokens", **options)
-    manifest, pairs = build[Partition].manifest, []
-    for labelled in (labelled for source in manifest.sources.values() for labelled in source.chunks):
-        codes, names = read_labels(build.cache, labelled)
-        pairs += zip(to_strings(read_texts(build.cache, labelled.chunk)), (names[code] for code in codes), strict=True)
-    return pairs, manifest.notes
-
-
-def numbered(count):
-    return [f"text {number}" for number in range(count)]
 
 
 def test_shares_are_met_and_a_document_keeps_its_side(label):
@@ -95,7 +77,7 @@ def test_a_corpus_with_no_text_is_refused(label):
 @given(st.sets(st.integers(0, 2**64 - 1), min_size=3, max_size=12), st.floats(0.001, 0.6), st.floats(0.001, 0.39))
 def test_three_documents_always_fill_three_partitions(draws, valid, test):
     draws = np.array(sorted(draws), np.uint64)
-    thresholds = Thresholds.of_shares(valid, test)
+    thresholds = Thresholds(int(valid * DRAWS), DRAWS - int(test * DRAWS))
     thresholds = thresholds.filled({0, 1, 2}, [draws[::2], draws[1::2]])
     assert set(thresholds.label(draws)) == {0, 1, 2}
 

@@ -73,7 +73,7 @@ def test_a_record_over_the_limit_is_refused(read, monkeypatch, format):
 
 
 def test_plain_text_has_no_column_to_group_by(read):
-    with pytest.raises(UserError, match=r"partition\.group_by"):
+    with pytest.raises(UserError, match="`group_by: none`"):
         read("a.txt", "a\n", group_by="host")
 
 

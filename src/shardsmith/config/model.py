@@ -80,13 +80,13 @@ class Config(Section):
         assigned = {source.partition for source in self.sources}
         if "valid" not in self.partition.model_fields_set and ("valid" in assigned or None not in assigned):
             self.partition.valid = 0
-        held_out = self.partition.valid + self.partition.test
+        held_out = sum(size for size in (self.partition.valid, self.partition.test) if size < 1)
         if held_out >= 1:
             raise ValueError("partition.valid and partition.test leave nothing to train on: lower them")
         for name in ("valid", "test"):
             if getattr(self.partition, name) and not assigned & {name, None}:
                 raise ValueError(
-                    f"partition.{name} asks for a share, but every source is assigned whole to another partition: "
+                    f"partition.{name} asks for documents, but every source is assigned whole to another partition: "
                     "set it to 0, or take `partition` off a source"
                 )
         return self
@@ -202,6 +202,12 @@ class Config(Section):
     @property
     def benchmarks(self) -> list[Source]:
         return self.decontaminate.against if self.decontaminate else []
+
+    def group_column(self, source: Source) -> int | str | None:
+        """An assigned source has one only if it names it itself."""
+        if source.group_by is None:
+            return None if source.partition else self.partition.group_by
+        return None if source.group_by == "none" else source.group_by
 
     @property
     def trained_sources(self) -> list[Source]:

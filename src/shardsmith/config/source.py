@@ -31,6 +31,8 @@ class Source(Section):
     training. Give one to every source that is trained on, or to none; 0 leaves a source out."""
     partition: Literal["train", "valid", "test"] | None = None
     """Send the whole source to one partition."""
+    group_by: int | str | None = None
+    """Takes the place of `partition.group_by` for this source. `none` turns it off."""
     format: FormatName | None = None
     """How to read the files. By default, each file's ending says."""
     header: StrictBool | StrictInt | None = None
@@ -78,7 +80,15 @@ class Source(Section):
             raise ValueError("give a name, a position from 0, or a list of them")
         return value
 
-    @field_validator("id")
+    @field_validator("group_by", mode="before")
+    @classmethod
+    def _no_group(cls, value: Any) -> Any:
+        """`false` would otherwise be taken for the column at position 0."""
+        if value is True:
+            raise ValueError("give a column's name, its position from 0, or `none`")
+        return "none" if value is False or value == "None" else value
+
+    @field_validator("id", "group_by")
     @classmethod
     def _usable_id(cls, value: int | str | None) -> int | str | None:
         if value is not None and (value < 0 if isinstance(value, int) else not value.strip()):

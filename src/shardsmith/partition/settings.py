@@ -5,10 +5,11 @@ import msgspec
 
 class PartitionSettings(msgspec.Struct, frozen=True):
     assigned: dict[str, str | None]  # for each source, the partition that takes it whole
-    valid: float
+    valid: float  # a share or, above 1, a count of documents
     test: float
     seed: int
-    grouped: bool
+    grouped: list[str]  # the sources that have a `group_by`
     keep_leaks: bool
     dedup: bool
     requested: list[str]  # the partitions that must end up with rows
+    is_trial: bool

@@ -21,10 +21,6 @@ class Thresholds:
     valid_below: int
     test_from: int
 
-    @classmethod
-    def of_shares(cls, valid: float, test: float) -> Thresholds:
-        return cls(int(valid * DRAWS), DRAWS - int(test * DRAWS))
-
     def label(self, draws: np.ndarray) -> np.ndarray:
         labels = np.full(len(draws), TRAIN, np.uint8)
         labels[draws < self.valid_below] = VALID

@@ -8,8 +8,9 @@ import numpy as np
 
 from shardsmith.core.draws import draws
 from shardsmith.core.errors import UserError
-from shardsmith.core.labels import CONTAMINATED, DUPLICATE, LABELS, PARTITIONS, TEST, TRAIN
+from shardsmith.core.labels import CONTAMINATED, DUPLICATE, LABELS, LEAK, PARTITIONS, TEST, TRAIN, VALID
 from shardsmith.partition.copies import label_copies
+from shardsmith.partition.counts import Draws, thresholds_for
 from shardsmith.partition.settings import PartitionSettings
 from shardsmith.partition.shares import Thresholds
 from shardsmith.store.cache import Cache
@@ -63,6 +64,7 @@ def label_documents(
     for matches in read_matches([cache.path(table) for table in near_matches]):
         labels[matches.copies] = DUPLICATE
     notes = _assign(cache, members, settings)
+    _drop_parted_groups(cache, members, settings)
     exact_matches = _drop_equal_texts(cache, members, labels, settings, folder)
 
     labelled = {name: _counted(streams) for name, streams in sources.items()}
@@ -73,22 +75,40 @@ def label_documents(
     return PartitionManifest(labelled, notes, [*near_matches, *exact_matches])
 
 
+def _drop_parted_groups(cache: Cache, members: list[Member], settings: PartitionSettings) -> None:
+    """Hashing never parts a group, but an assigned source can. The partition that ranks highest then keeps it."""
+    grouped = [member for member in members if member.source in settings.grouped]
+    if settings.keep_leaks or not any(member.assigned for member in grouped):
+        return
+    for side in (TEST, VALID):
+        held_out = (read_group_hashes(cache, member.chunk)[member.labels == side, 0] for member in grouped)
+        groups = np.unique(np.concatenate(list(map(np.unique, held_out))))
+        for member in grouped if len(groups) else ():
+            own = read_group_hashes(cache, member.chunk)[:, 0]
+            is_held_out = groups.take(np.searchsorted(groups, own), mode="clip") == own
+            member.labels[is_held_out & (member.labels < side)] = LEAK
+
+
+def _drops_leaks(members: list[Member], settings: PartitionSettings) -> bool:
+    # Texts that were read equal draw equal numbers, so only assigned sources, groups and edits can part two copies.
+    is_edited = any(member.chunk.edited for member in members)
+    can_leak = bool(settings.grouped) or is_edited or len({member.assigned for member in members}) > 1
+    return can_leak and not settings.keep_leaks
+
+
+def _hashes(cache: Cache, members: list[Member]) -> Iterator[np.ndarray]:
+    return (read_hashes(cache, member.chunk) for member in members)
+
+
 def _drop_equal_texts(
     cache: Cache, members: list[Member], labels: np.ndarray, settings: PartitionSettings, folder: str
 ) -> list[str]:
     """With `dedup`, returns the tables that say what each copy matched."""
-    # Texts that were read equal draw equal numbers, so only assigned sources, groups and edits can part two copies.
-    is_edited = any(member.chunk.edited for member in members)
-    can_leak = settings.grouped or is_edited or len({member.assigned for member in members}) > 1
-    drop_leaks = can_leak and not settings.keep_leaks
+    drop_leaks = _drops_leaks(members, settings)
     if not drop_leaks and not settings.dedup:
         return []
-
-    def hashes() -> Iterator[np.ndarray]:
-        return (read_hashes(cache, member.chunk) for member in members)
-
     tables = []
-    for number, matches in enumerate(label_copies(labels, hashes, settings.dedup, drop_leaks)):
+    for number, matches in enumerate(label_copies(labels, lambda: _hashes(cache, members), settings.dedup, drop_leaks)):
         if settings.dedup:
             tables.append(f"{folder}/matches-{number}.table")
             write_matches(cache.path(tables[-1]), [matches])
@@ -123,7 +143,7 @@ def _assign(cache: Cache, members: list[Member], settings: PartitionSettings) ->
 
     def all_draws() -> Iterator[np.ndarray]:
         for member in hashed:
-            yield draws(read_group_hashes(cache, member.chunk), settings.seed, "partition")[member.labels <= TEST]
+            yield _draws(cache, member, settings)[member.labels <= TEST]
 
     def apply(thresholds: Thresholds) -> None:
         for member, chunk_draws in zip(hashed, all_draws(), strict=True):
@@ -132,7 +152,7 @@ def _assign(cache: Cache, members: list[Member], settings: PartitionSettings) ->
     for member in members:
         if member.assigned:
             member.labels[member.labels <= TEST] = PARTITIONS.index(member.assigned)
-    thresholds = Thresholds.of_shares(settings.valid, settings.test)
+    thresholds = thresholds_for(settings, lambda name: _draws_kept_in(name, cache, members, settings))
     apply(thresholds)
 
     def is_empty(name: str) -> bool:
@@ -147,3 +167,23 @@ def _assign(cache: Cache, members: list[Member], settings: PartitionSettings) ->
     unit = "group" if settings.grouped else "document"
     filled = (name for name in empty if not is_empty(name))
     return [f"Hashing left {name} empty, so it took the {unit} nearest the threshold." for name in filled]
+
+
+def _draws(cache: Cache, member: Member, settings: PartitionSettings) -> np.ndarray:
+    return draws(read_group_hashes(cache, member.chunk), settings.seed, "partition")
+
+
+def _draws_kept_in(partition: str, cache: Cache, members: list[Member], settings: PartitionSettings) -> Draws:
+    """Those of the hashed documents that would not be dropped as copies if they all went to this partition."""
+    side = PARTITIONS.index(partition)
+    labels = np.concatenate([member.labels for member in members])
+    views = np.split(labels, np.cumsum([len(member.labels) for member in members])[:-1])
+    hashed = [(member, view) for member, view in zip(members, views, strict=True) if not member.assigned]
+    for _, view in hashed:
+        view[view <= TEST] = side
+    is_outranked = partition == "valid" and any(member.assigned == "test" for member in members)
+    drop_leaks = is_outranked and not settings.keep_leaks
+    if drop_leaks or settings.dedup:
+        for _ in label_copies(labels, lambda: _hashes(cache, members), settings.dedup, drop_leaks):
+            pass
+    return lambda: (_draws(cache, member, settings)[view == side] for member, view in hashed)

@@ -18,7 +18,7 @@ import xxhash
 
 from shardsmith.core.errors import UserError
 from shardsmith.split.formats import archive_of, compression_of, format_of
-from shardsmith.split.readers.settings import CellColumn, Reading, Span
+from shardsmith.split.readers.settings import GROUP_KEY, CellColumn, Reading, Span
 from shardsmith.split.readers.spans import plan_spans
 from shardsmith.split.stamps import Stamp
 
@@ -86,7 +86,7 @@ def plan_streams(
     from shardsmith.split.listing import list_files
 
     grouped = group_by is not None
-    group_cells = [] if group_by is None else [CellColumn(group_by, "partition.group_by")]
+    group_cells = [] if group_by is None else [CellColumn(group_by, GROUP_KEY)]
     id_cells = [] if source.id is None else [CellColumn(source.id, ID_KEY, optional=True)]
     reading = Reading.of(source, [*id_cells, *cells, *group_cells])
     if source.needs_network:

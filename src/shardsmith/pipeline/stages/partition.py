@@ -33,10 +33,11 @@ class Partition(Stage[PartitionSettings, Task]):
             valid=config.partition.valid,
             test=config.partition.test,
             seed=config.partition.seed,
-            grouped=config.partition.group_by is not None,
+            grouped=[source.label for source in config.sources if config.group_column(source) is not None],
             keep_leaks=config.partition.keep_leaks,
             dedup=bool(config.dedup),
             requested=config.requested_partitions,
+            is_trial=config.limit is not None,
         )
 
     def needs(self) -> Sequence[str]:

@@ -51,7 +51,7 @@ class Split(Stage[SplitSettings, Part]):
         own_folders = [Path(config.output), Path(config.cache)]
         sources = {}
         for source in config.sources:
-            group_by = None if source.partition else config.partition.group_by
+            group_by = config.group_column(source)
             streams = plan_streams(source, chunk_bytes, group_by, own_folders, _cells_of(config, source))
             sources[source.label] = [trial_of(streams, config.limit)] if config.limit else streams
         benchmarks = [

@@ -15,7 +15,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import to_arrow
 from shardsmith.split import strings
-from shardsmith.split.readers.settings import Reading, Report, Span
+from shardsmith.split.readers.settings import GROUP_KEY, Reading, Report, Span
 
 Batch = list[pa.Array]
 Skip = Callable[[str, int, str], None]  # takes a bad record's file, line and cause
@@ -87,6 +87,12 @@ class InputFile:
         """The config key that asks for this one of the wanted columns."""
         return "column" if self.is_text(place) else self.reading.cells[place - len(self.reading.columns)].key
 
+    def cure_for(self, place: int) -> str:
+        """For a wanted column that is not there."""
+        if self.key_of(place) == GROUP_KEY:
+            return "Give this source `group_by: none`, or a `group_by` of its own"
+        return f"Set `{self.key_of(place)}`"
+
     def records(self, columns: Sequence[Cells], lines: np.ndarray, positions: np.ndarray | None = None) -> Records:
         """Records from the cells of each wanted column."""
         count = len(self.reading.columns)
@@ -133,7 +139,7 @@ class InputFile:
     def column_error(self, place: int, names: Sequence[str], fault: str, hint: str = "") -> UserError:
         return UserError(
             f"{self.name}: column {self.wanted[place]!r} {fault}. Columns found: {listed(names)}. "
-            f"Set `{self.key_of(place)}`{hint}."
+            f"{self.cure_for(place)}{hint}."
         )
 
 

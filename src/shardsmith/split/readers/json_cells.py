@@ -16,7 +16,7 @@ from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import from_bytes
 from shardsmith.split import strings
 from shardsmith.split.readers.input_file import InputFile, Records, listed, matching
-from shardsmith.split.readers.settings import CellColumn, Reading
+from shardsmith.split.readers.settings import GROUP_KEY, CellColumn, Reading
 
 MANY_RECORDS = 1000  # in a block: they are so short that encoding each costs more than copying all once more
 KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
@@ -146,10 +146,13 @@ class JsonCells:
                     row.append(None)
                     continue
                 cause = f"the record has no {column!r} (keys found: {listed(_keys(record))})"
-                file.reject(line, cause, f"Set `{file.key_of(place)}`{self._other_cure(record)}")
+                cure = file.cure_for(place) + self._other_cure(record)
+                if file.key_of(place) == GROUP_KEY:  # skipping is no cure for a source that lacks it throughout
+                    cure += ". If other records have it, add it here"
+                file.reject(line, cause, cure)
                 return None
             self._note_found(column)
-            if isinstance(value, float) and math.isnan(value) and not file.key_of(place).endswith("group_by"):
+            if isinstance(value, float) and math.isnan(value) and file.key_of(place) != GROUP_KEY:
                 value = None  # pandas holds a missing value so, and `json` writes it out
             if file.is_text(place) and not isinstance(value, str | None):
                 self._reject_other_than_text(line, column, value)
@@ -216,7 +219,7 @@ def _text_cells(values: list[Any]) -> Cells:
 def _any_cells(values: Sequence[Any], key: str) -> Cells:
     # The spelling of `json.dumps` is hashed for `group_by`, so that of the faster msgspec would move documents.
     spell: Callable[[Any], bytes] = (
-        (lambda value: json.dumps(value).encode()) if key.endswith("group_by") else msgspec.json.encode
+        (lambda value: json.dumps(value).encode()) if key == GROUP_KEY else msgspec.json.encode
     )
     texts = [value.encode() if isinstance(value, str) else b"" if value is None else spell(value) for value in values]
     return Cells(from_bytes(texts), np.array([not isinstance(value, str) for value in values], bool))

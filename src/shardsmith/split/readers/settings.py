@@ -13,6 +13,8 @@ from shardsmith.split.formats import around_archive
 if TYPE_CHECKING:
     from shardsmith.config.source import Source
 
+GROUP_KEY = "group_by"
+
 
 class CellColumn(msgspec.Struct, frozen=True):
     """A column to take besides the text."""
