@@ -4,6 +4,7 @@ import html
 import random
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support.corpus import paragraphs, speeches
 from support.curating import random_text, sift
@@ -177,6 +178,17 @@ def test_a_limit_takes_the_first_records_good_or_bad(bench, limit):
     else:
         with pytest.raises(UserError, match=r"1\.jsonl, line 2"):
             bench.label("web", limit=limit)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.json", "a.parquet", "a.jsonl.gz"])
+def test_a_trial_that_stops_inside_a_file_has_its_other_columns(bench, name):
+    frame = pd.DataFrame({"text": [f"text {number}" for number in range(50)], "score": range(50)})
+    if "json" in name:
+        frame.to_json(name, orient="records", lines="jsonl" in name)
+    else:
+        getattr(frame, f"to_{name[2:]}")(name, index=False)
+    source = {"path": name, "where": {"score": {"min": 2}}, "id": "score"}
+    assert bench.run(source, limit=3).fates == ["where.score", "where.score", "train"]
 
 
 @pytest.mark.parametrize(
