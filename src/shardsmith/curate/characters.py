@@ -112,7 +112,7 @@ def hash_as_written(word: str) -> int:
     return total
 
 
-@kernel
+@kernel(allocates=False)
 def character_at(text: np.ndarray, at: int) -> tuple[np.uint32, int]:
     """The code point that starts at this byte of valid UTF-8, and where the next one starts."""
     lead = np.int64(text[np.uint64(at)])  # an unsigned index saves Numba's test for a negative one
@@ -125,7 +125,7 @@ def character_at(text: np.ndarray, at: int) -> tuple[np.uint32, int]:
     return np.uint32(point), at + size
 
 
-@kernel
+@kernel(allocates=False)
 def character_before(text: np.ndarray, stop: int) -> tuple[np.uint32, int]:
     """The code point that ends before this byte, and where it starts."""
     start = stop - 1
@@ -134,7 +134,7 @@ def character_before(text: np.ndarray, stop: int) -> tuple[np.uint32, int]:
     return character_at(text, start)[0], start
 
 
-@kernel
+@kernel(allocates=False)
 def count_characters(text: np.ndarray, start: int, stop: int) -> int:
     count = 0
     for at in range(start, stop):

@@ -75,14 +75,14 @@ def _hash_runs(words: Words, counts: np.ndarray, size: int) -> np.ndarray:
     return hashes
 
 
-@kernel
+@kernel(allocates=False)
 def _mark(bitmap: np.ndarray, shift: np.uint64, hashes: np.ndarray) -> None:
     for phrase in hashes:
         bit = np.int64(phrase >> shift)
         bitmap[bit >> 3] |= 1 << (bit & 7)
 
 
-@kernel
+@kernel(allocates=False)
 def _is_marked(bitmap: np.ndarray, shift: np.uint64, phrase: np.uint64) -> bool:
     bit = np.int64(phrase >> shift)
     return bitmap[bit >> 3] >> (bit & 7) & 1 == 1

@@ -34,8 +34,7 @@ def _sign(
         least[:] = 0xFFFFFFFF
         hashes = words.hashes[words.offsets[row] : words.offsets[row + 1]]
         if len(hashes) >= SHINGLE_WORDS:
-            for start in range(len(hashes) - SHINGLE_WORDS + 1):
-                _lower(least, factors, phrase_hash(hashes, start, SHINGLE_WORDS))
+            _lower(least, factors, hashes)
         else:
             whole = phrase_hash(hashes, 0, len(hashes))
             if len(hashes) == 0:  # a text of only symbols matches only its equals
@@ -49,9 +48,19 @@ def _sign(
             result[number, place] = extended(np.uint64(0), np.uint64(least[place])) >> np.uint64(56)
 
 
-@kernel
-def _lower(least: np.ndarray, factors: np.ndarray, phrase: np.uint64) -> None:
-    """The compiler turns this loop into 16 vector steps."""
-    shingle = np.uint32(phrase >> np.uint64(32))
-    for place in range(len(least)):
-        least[place] = min(least[place], np.uint32(shingle * factors[place]))
+@kernel(allocates=False)
+def _lower(least: np.ndarray, factors: np.ndarray, hashes: np.ndarray) -> None:
+    """The compiler makes vector steps of the inner loop. With four shingles a turn, few of them load or store."""
+    last = len(hashes) - SHINGLE_WORDS
+    for start in range(0, last + 1, 4):
+        first, second = _shingle(hashes, start), _shingle(hashes, min(start + 1, last))
+        third, fourth = _shingle(hashes, min(start + 2, last)), _shingle(hashes, min(start + 3, last))
+        for place in range(SIGNATURE_BYTES):
+            factor = factors[place]
+            lower = min(np.uint32(first * factor), np.uint32(second * factor))
+            least[place] = min(least[place], lower, np.uint32(third * factor), np.uint32(fourth * factor))
+
+
+@kernel(allocates=False)
+def _shingle(hashes: np.ndarray, start: int) -> np.uint32:
+    return np.uint32(phrase_hash(hashes, start, SHINGLE_WORDS) >> np.uint64(32))

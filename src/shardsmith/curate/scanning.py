@@ -9,7 +9,7 @@ from shardsmith.curate.words import extended
 NEWLINE, RETURN, DOT = b"\n\r."
 
 
-@kernel
+@kernel(allocates=False)
 def next_line(text: np.ndarray, at: int, traits: np.ndarray) -> tuple[int, int]:
     """Where the line that starts here ends, and where the next starts, as `str.splitlines` has it."""
     while at < len(text):
@@ -23,7 +23,7 @@ def next_line(text: np.ndarray, at: int, traits: np.ndarray) -> tuple[int, int]:
     return at, at
 
 
-@kernel
+@kernel(allocates=False)
 def stripped(text: np.ndarray, start: int, stop: int, traits: np.ndarray) -> tuple[int, int]:
     """The bounds of `text[start:stop]` without the spaces at its ends."""
     while start < stop:
@@ -39,7 +39,7 @@ def stripped(text: np.ndarray, start: int, stop: int, traits: np.ndarray) -> tup
     return start, stop
 
 
-@kernel
+@kernel(allocates=False)
 def hash_bytes(text: np.ndarray, start: int, stop: int) -> np.uint64:
     total = np.uint64(stop - start)
     for at in range(start, stop, 8):
@@ -65,7 +65,7 @@ def new_set(items: int) -> np.ndarray:
     return np.zeros(size, np.uint64)
 
 
-@kernel
+@kernel(allocates=False)
 def enter(seen: np.ndarray, item: np.uint64) -> tuple[np.uint64, bool]:
     """Put a hash into a set. Returns its slot, and whether it was there already."""
     item |= np.uint64(1)  # 0 marks a free slot
@@ -79,6 +79,6 @@ def enter(seen: np.ndarray, item: np.uint64) -> tuple[np.uint64, bool]:
     return slot, False
 
 
-@kernel
+@kernel(allocates=False)
 def ends_in_dots(line: np.ndarray) -> bool:
     return len(line) >= 3 and line[-1] == DOT and line[-2] == DOT and line[-3] == DOT

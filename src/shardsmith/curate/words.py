@@ -46,7 +46,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-@kernel
+@kernel(allocates=False)
 def _split(values: np.ndarray, offsets: np.ndarray, wanted: np.ndarray, alphabet: Alphabet, words: Words) -> None:
     traits, factors, terms = alphabet
     count = 0
@@ -76,21 +76,23 @@ def _split(values: np.ndarray, offsets: np.ndarray, wanted: np.ndarray, alphabet
                 length += 1
                 seen |= trait
                 at = after
+            if word == 0:  # a run of ignored characters is no word
+                continue
             slot = np.uint64(count)
             words.hashes[slot] = word
             if len(words.starts):
                 words.starts[slot], words.lengths[slot], words.traits[slot] = start, length, seen
-            count += word != 0  # a run of ignored characters is no word
+            count += 1
         words.offsets[row + 1] = count
 
 
-@kernel
+@kernel(allocates=False)
 def extended(phrase: np.uint64, word: np.uint64) -> np.uint64:
     """The hash of a phrase with one more word. Its high bits are the well-mixed ones."""
     return (phrase + word) * PHRASE_BASE
 
 
-@kernel
+@kernel(allocates=False)
 def phrase_hash(hashes: np.ndarray, start: int, count: int) -> np.uint64:
     phrase = np.uint64(0)
     for at in range(start, start + count):

@@ -117,7 +117,7 @@ def _edit(
     return edited[: ends[-1]], ends, lines, fatal
 
 
-@kernel
+@kernel(allocates=False)
 def _has_fitting_words(line: np.ndarray, rules: LineRules, traits: np.ndarray) -> bool:
     """Here a word is whatever lies between spaces."""
     words = length = at = 0
@@ -130,7 +130,7 @@ def _has_fitting_words(line: np.ndarray, rules: LineRules, traits: np.ndarray) -
     return words >= rules.min_words
 
 
-@kernel
+@kernel(allocates=False)
 def _copy(line: np.ndarray, target: np.ndarray, without_citations: bool, traits: np.ndarray) -> int:
     """Returns how many bytes it wrote."""
     at = size = 0
@@ -145,7 +145,7 @@ def _copy(line: np.ndarray, target: np.ndarray, without_citations: bool, traits:
     return size
 
 
-@kernel
+@kernel(allocates=False)
 def _citation_size(rest: np.ndarray, traits: np.ndarray) -> int:
     """The bytes of the citation mark that starts at this bracket, or 0 if none does."""
     for mark in (EDIT, CITATION_NEEDED):
@@ -162,7 +162,7 @@ def _citation_size(rest: np.ndarray, traits: np.ndarray) -> int:
     return 0
 
 
-@kernel
+@kernel(allocates=False)
 def _find(line: np.ndarray, finder: Finder) -> int:
     state = found = at = 0
     while at < len(line):

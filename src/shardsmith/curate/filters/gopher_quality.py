@@ -72,7 +72,7 @@ def _count_marks(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray, trai
     return result
 
 
-@kernel
+@kernel(allocates=False)
 def _count_signs(text: np.ndarray) -> tuple[int, int]:
     """Its `#` signs and its ellipses."""
     hashes = ellipses = dots = 0

@@ -85,26 +85,30 @@ def _repeated_pieces(
 def _top_gram_ceilings(words: Words, rows: np.ndarray) -> np.ndarray:
     """No less than `_top_gram_characters` gives for 2, 3 and 4 words, at a tenth of its cost. Few texts come near.
 
-    A run is no more common than its first two words, and those are counted here with whatever shares their slot.
+    Each run is counted here together with whichever others share its slot.
     """
     result = np.zeros((3, len(words.offsets) - 1), np.int64)
     counts = np.empty(2**SLOT_BITS, np.uint32)
     for row in rows:
         hashes = words.hashes[words.offsets[row] : words.offsets[row + 1]]
         lengths = words.lengths[words.offsets[row] : words.offsets[row + 1]]
-        counts[:] = 0
-        two = three = four = np.int64(0)
-        for at in range(len(hashes) - 1):
-            slot = extended(extended(np.uint64(0), hashes[at]), hashes[at + 1]) >> np.uint64(64 - SLOT_BITS)
-            counts[slot] += 1
-            copies, length = np.int64(counts[slot]), np.int64(lengths[at] + lengths[at + 1]) + 1
-            two = max(two, copies * length)
-            length += np.int64(lengths[at + 2]) + 1 if at + 2 < len(hashes) else 0
-            three = max(three, copies * length)
-            length += np.int64(lengths[at + 3]) + 1 if at + 3 < len(hashes) else 0
-            four = max(four, copies * length)
-        result[0, row], result[1, row], result[2, row] = two, three, four
+        result[0, row] = _ceiling(hashes, lengths, 2, counts)
+        result[1, row] = _ceiling(hashes, lengths, 3, counts)
+        result[2, row] = _ceiling(hashes, lengths, 4, counts)
     return result
+
+
+@kernel(allocates=False)
+def _ceiling(hashes: np.ndarray, lengths: np.ndarray, size: int, counts: np.ndarray) -> int:
+    counts[:] = 0
+    ceiling = 0
+    for start in range(len(hashes) - size + 1):
+        slot, length = phrase_hash(hashes, start, size) >> np.uint64(64 - SLOT_BITS), size - 1
+        for step in range(size):
+            length += lengths[np.uint64(start + step)]
+        counts[slot] += 1
+        ceiling = max(ceiling, counts[slot] * length)
+    return ceiling
 
 
 @kernel
@@ -160,7 +164,7 @@ def _repeated_gram_characters(
     return result
 
 
-@kernel
+@kernel(allocates=False)
 def _power(exponent: np.int64) -> np.uint64:
     power = POWERS[exponent & 255]
     for _ in range(exponent >> 8):
