@@ -13,6 +13,7 @@ from support.damaging import DAMAGES
 from support.exporting import contents
 from support.requirements import require
 
+from shardsmith.commands.clean import clean
 from shardsmith.commands.verify import verify
 from shardsmith.store.files import files_under
 
@@ -47,3 +48,14 @@ def test_each_kind_of_damaged_file_is_made_again(tmp_path, monkeypatch, local_be
             shutil.rmtree(store / later)
         run_as_workers(plan(**config))
         assert data_set() == fresh, file
+
+
+def test_clean_frees_old_signatures_and_keeps_what_a_rerun_needs(bench, tmp_path):
+    config = curated_project(tmp_path, 60) | {"tokenizer": bench.tokenizer}
+    store = bench.run(**config).build.cache.store
+    assert list(store.glob("curate/*/*sheet*"))
+    config["dedup"] = False
+    bench.run(**config)
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    clean(None, dry_run=False)
+    assert not list(store.glob("curate/*/*sheet*")) and not bench.run(**config).ran

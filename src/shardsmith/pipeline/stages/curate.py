@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -127,6 +128,12 @@ class Curate(Stage[CurateSettings, ChunksToCurate]):
             scanner = self._scanner if recipe.scans else None
             curator = Curator(self.cache, source.where, config.filters_of(source), self.settings.band_bytes, scanner)
             write_manifest(self.cache.path(self._manifest_path(name, chunk)), curator.curate(chunk, task.place))
+
+    def files(self) -> list[Path]:
+        """A task's folder may also hold the signatures and hits of earlier settings."""
+        members = (member for task in self.tasks() for member in task.chunks)
+        names = (name for member in members for name in (self._manifest_path(*member), *self.manifest(*member).tables))
+        return list(map(self.cache.path, names))
 
     def check(self) -> None:
         for entry in _all_filters(self.build.config):
