@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
     verify = command("verify", "check an output folder's checksums, counts, ids and masks")
     trace = command("trace", "go from a row to the records in it, or from a record to its rows")
     for reader in (inspect, verify, trace):
-        reader.add_argument("folder", type=Path, nargs="?", default=Path("results"), help="default: results")
+        reader.add_argument("folder", nargs="?", default="results", help="a path or a URL; default: results")
     inspect.add_argument("--partition", choices=PARTITIONS, default="train", help="default: train")
     shown = inspect.add_mutually_exclusive_group()
     shown.add_argument("--rows", type=int, help="how many rows to show; default: 3")
@@ -42,8 +42,8 @@ def parser() -> argparse.ArgumentParser:
     trace.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
 
     diff = command("diff", "say what differs between two output folders; exit with 1 if anything does")
-    diff.add_argument("first", type=Path)
-    diff.add_argument("second", type=Path)
+    diff.add_argument("first", help="a path or a URL")
+    diff.add_argument("second", help="a path or a URL")
     diff.add_argument("--all", action="store_true", dest="show_all", help="shorten no list")
 
     clean = command("clean", "free the cache that no existing output folder needs")

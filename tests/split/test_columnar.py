@@ -8,7 +8,6 @@ from support.splitting import COMPRESSORS, file_bytes, split, table_bytes
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
-from shardsmith.split.streams import plan_streams
 
 formats = pytest.mark.parametrize("format", ["parquet", "arrow", "feather"])
 
@@ -80,9 +79,7 @@ def test_a_hub_data_set_by_config_and_split(tmp_path, format):
 
 
 def test_only_a_hub_name_needs_the_network(tmp_path):
-    source = Source(path="owner/name", format="hub", revision="v1")
-    [stream] = plan_streams(source, 10**6, None, [])
-    assert source.needs_network and (stream.hub, stream.reading.revision) == ("owner/name", "v1")
+    assert Source(path="owner/name", format="hub", revision="v1").needs_network
     assert not Source(path=str(tmp_path), format="hub").needs_network
     assert not Source(path="owner/name").needs_network
 

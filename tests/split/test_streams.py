@@ -11,7 +11,7 @@ from support.splitting import file_bytes, split
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
 from shardsmith.split import parts, streams
-from shardsmith.split.check import check_stream
+from shardsmith.split.check import check_streams
 from shardsmith.split.stage import StoredStream
 from shardsmith.split.streams import plan_streams
 from shardsmith.store.cache import Cache
@@ -146,9 +146,9 @@ def test_a_file_that_changes_while_it_is_read_leaves_no_manifest(tmp_path, monke
 @pytest.mark.parametrize("format", ["csv", "jsonl", "json", "parquet", "arrow"])
 def test_the_check_finds_a_wrong_column(tmp_path, format):
     (tmp_path / f"a.{format}").write_bytes(file_bytes(["one"], format))
-    check_stream(*plan(tmp_path))
+    check_streams(plan(tmp_path))
     with pytest.raises(UserError, match=r"'body'.*'id', 'text'"):
-        check_stream(*plan(tmp_path, column="body"))
+        check_streams(plan(tmp_path, column="body"))
 
 
 @pytest.mark.parametrize(

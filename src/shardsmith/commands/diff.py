@@ -1,23 +1,25 @@
 """`shardsmith diff`: say what differs between two output folders."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from shardsmith.core.wording import printable
 from shardsmith.provenance.differences import compare
 from shardsmith.provenance.movements import Change, find_movements
 from shardsmith.provenance.tracer import Tracer, place_of
 from shardsmith.store.meta import read_meta
+from shardsmith.store.outputs import Location, local_folder, name_of_output
 
 MOST_LINES = 30  # of a section
 
 
-def diff(first: Path, second: Path, show_all: bool) -> int:
+def diff(first: Location, second: Location, show_all: bool) -> int:
     """Returns the exit status."""
-    old, new = read_meta(first), read_meta(second)
+    old_folder, new_folder = local_folder(first), local_folder(second)
+    first, second = name_of_output(first), name_of_output(second)
+    old, new = read_meta(old_folder), read_meta(new_folder)
     sections = compare(old, new)
-    untraced = [str(folder) for folder, meta in ((first, old), (second, new)) if "provenance" not in meta]
-    if not untraced and (lines := list(_movements(Tracer(first, old), Tracer(second, new)))):
+    untraced = [name for name, meta in ((first, old), (second, new)) if "provenance" not in meta]
+    if not untraced and (lines := list(_movements(Tracer(old_folder, old), Tracer(new_folder, new)))):
         sections["Documents"] = lines
 
     print(f"{first} → {second}" if sections else f"{first} and {second} do not differ.")

@@ -13,6 +13,7 @@ from shardsmith.report.samples import Sample, builder_of, draw_samples, legend, 
 from shardsmith.report.summary import summary
 from shardsmith.rows.builder import settings_of
 from shardsmith.store.meta import Meta, read_meta, shards_of, size_of
+from shardsmith.store.outputs import Location, local_folder, name_of_output
 
 ROWS_SHOWN = 3
 MOST_TOKENS = 2048  # of a row that was not asked for by its number
@@ -28,18 +29,19 @@ BRACKETS = {"masked": "⟦{}⟧", "random": "⟦{}⟧", "unchanged": "⟦={}⟧"
 GUTTER = "│ "  # starts each line of corpus text, which so cannot pass for one of ours
 
 
-def inspect(folder: Path, partition: str, rows: int | None, seed: int, color: str, row: int | None = None) -> None:
+def inspect(folder: Location, partition: str, rows: int | None, seed: int, color: str, row: int | None = None) -> None:
+    name, folder = name_of_output(folder), local_folder(folder)
     meta = read_meta(folder)
     rows = ROWS_SHOWN if rows is None else rows
     if rows < 0:
         raise UserError("--rows must be 0 or more")
     if rows and not shards_of(meta, partition):
-        raise UserError(f"{folder} has no {partition} rows: name another with --partition")
+        raise UserError(f"{name} has no {partition} rows: name another with --partition")
     coloured = color == "always" or (color == "auto" and sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     if row is None:
-        print(f"{_describe(meta)}\n{summary(meta, folder)}")
+        print(f"{_describe(meta)}\n{summary(meta, name)}")
     elif not 0 <= row < size_of(meta, partition):
-        raise UserError(f"there is no row {row}: {partition} has rows 0 to {size_of(meta, partition) - 1} in {folder}")
+        raise UserError(f"there is no row {row}: {partition} has rows 0 to {size_of(meta, partition) - 1} in {name}")
     else:
         print(_describe_row(folder, meta, partition, row))
     if not rows:
@@ -56,7 +58,7 @@ def inspect(folder: Path, partition: str, rows: int | None, seed: int, color: st
         for sample in samples:
             print("\n" + _show(sample, coloured))
     except (ValueError, OSError) as error:
-        raise UserError(f"a row could not be read ({error}): run `shardsmith verify` on {folder}") from None
+        raise UserError(f"a row could not be read ({error}): run `shardsmith verify` on {name}") from None
 
 
 def _describe_row(folder: Path, meta: Meta, partition: str, row: int) -> str:

@@ -2,20 +2,21 @@
 
 import json
 import re
-from pathlib import Path
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.core.wording import counted, printable
 from shardsmith.provenance.tracer import Fate, Tracer, describe_row
 from shardsmith.store.meta import read_meta
+from shardsmith.store.outputs import Location, local_folder
 
 RECORD = re.compile(r"(?P<file>.+?):(?P<line>[0-9]{1,18})(:(?P<position>[0-9]{1,18}))?", re.DOTALL)
 
 
 def trace(
-    folder: Path, row: int | None, record: str | None, partition: str | None, source: str | None, as_json: bool
+    folder: Location, row: int | None, record: str | None, partition: str | None, source: str | None, as_json: bool
 ) -> None:
+    folder = local_folder(folder)
     tracer = Tracer(folder, read_meta(folder), source)
     if row is not None:
         partition = partition or "train"

@@ -17,6 +17,7 @@ from shardsmith.config.source import Source
 from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.config.training import Evaluation
 from shardsmith.core.labels import PARTITIONS
+from shardsmith.core.urls import WEB, WRITABLE, is_url, name_of_query, public_name, scheme_of
 
 
 class Config(Section):
@@ -44,7 +45,7 @@ class Config(Section):
     chunk_mb: float = Field(64, gt=0, le=1024)
     """The mean size of a chunk's text. A chunk is the unit of work and of rerunning."""
     output: str = Field("results", min_length=1)
-    """The folder that receives the data set."""
+    """The folder that receives the data set, or an `s3://`, `gs://` or `hf://` [URL](buckets.md)."""
     cache: str = Field(".shardsmith", min_length=1)
     """The folder for intermediate files and logs. On the file system of `output`, shards are stored only once."""
     export: list[Export] = Field(default_factory=list)
@@ -172,7 +173,25 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _tell_urls_apart(self) -> Self:
+        queries: dict[str, str] = {}
+        for source in (source for source in (*self.sources, *self.benchmarks) if scheme_of(source.path) in WEB):
+            if queries.setdefault(source.path, query := name_of_query(source.whole_url)) != query:
+                raise ValueError(
+                    f"two sources are {source.path} with different queries. A query may be a secret, so it is never "
+                    "stored, and the two could not be told apart: download one of them"
+                )
+        return self
+
+    @model_validator(mode="after")
     def _separate_folders(self) -> Self:
+        if is_url(self.cache):
+            raise ValueError("`cache` cannot be a URL: give a local folder")
+        if is_url(self.output):
+            self.output, self.cache = public_name(self.output), str(Path(self.cache).expanduser())
+            if scheme_of(self.output) not in WRITABLE:
+                raise ValueError("a web server can only be read: set `output` to a folder, or to s3://, gs:// or hf://")
+            return self
         self.output, self.cache = (str(Path(folder).expanduser()) for folder in (self.output, self.cache))
         output, cache = Path(self.output).resolve(), Path(self.cache).resolve()
         if output.is_relative_to(cache) or cache.is_relative_to(output):

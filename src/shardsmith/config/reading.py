@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from shardsmith.config.model import Config
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import hiding_secrets
 
 DEFAULT_FILE = Path("config.yaml")
 SHORT_KEYS = {
@@ -33,7 +34,7 @@ def read_config(files: Sequence[Path] = (), overrides: Mapping[str, Any] | None 
         faults = dict(reversed([_describe(fault) for fault in error.errors()]))
         lines = (f"\n  {key}: {fault}" if key else f"\n  {fault}" for key, fault in reversed(faults.items()))
         places = ", ".join(file.name for file in files) + (" or --config" if overrides else "")
-        raise UserError(f"in {places}:{''.join(lines)}") from None
+        raise UserError(f"in {places}:{hiding_secrets(''.join(lines))}") from None
 
 
 def _retyped(value: Any) -> Any:
@@ -78,7 +79,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
             f"{path} is not UTF-8 text ({error.reason} at byte {error.position}): save it as UTF-8"
         ) from None
     except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
+        raise UserError(f"{path} is not valid YAML: {hiding_secrets(str(error))}") from None
     if not isinstance(values, dict):
         raise UserError(f"{path} must set the keys `sources`, `tokenizer` and `objective`")
     return values

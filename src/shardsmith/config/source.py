@@ -4,20 +4,22 @@ import codecs
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, StrictInt, ValidationInfo, field_validator, model_validator
 
 from shardsmith.config.chat import Chat, Fim
 from shardsmith.config.curation import Condition, Filter
 from shardsmith.config.formats import FormatName
 from shardsmith.config.section import Section
 from shardsmith.core.conversations import ChatColumns, Loss
+from shardsmith.core.urls import is_url, public_name, scheme_of, without_hub_revision
 
 
 class Source(Section):
     main_key = "path"
 
     path: str = Field(min_length=1)
-    """A file, folder, archive or glob, relative to the working directory. With `format: hub`, a data set's name."""
+    """A file, folder, archive or glob, relative to the working directory or as a [URL](buckets.md). With
+    `format: hub`, a data set's name."""
     column: int | str | list[int | str] = "text"
     """The column that holds the text: a name, a position from 0, or a list of them. In JSON, `a.b` is a nested key."""
     join: str = "\n\n"
@@ -56,7 +58,7 @@ class Source(Section):
     split: str | None = None
     """The split to read, or `all`. It is needed where a data set, folder or archive has several."""
     revision: str | None = None
-    """Hub: a commit, tag or branch. The data set is read again only when this or another reader setting changes."""
+    """Hub: a commit, tag or branch; by default, the main branch. The meta file records the commit that was read."""
     where: dict[str, Condition] = Field(default_factory=dict)
     """Keep the records whose other columns pass these tests. See [curation.md](curation.md#where)."""
     filters: list[Filter] | None = None
@@ -71,6 +73,8 @@ class Source(Section):
     """Takes the place of the tokenizer's setting of that name, for text that is already rendered."""
     bad_rows: Literal["error", "skip"] = "error"
     """Stop at a record that cannot be read, or count it and list it in `bad_rows.jsonl`."""
+
+    _whole_url: str = PrivateAttr("")
 
     @field_validator("column")
     @classmethod
@@ -141,8 +145,21 @@ class Source(Section):
         return codecs.lookup(value).name
 
     @model_validator(mode="after")
+    def _name_url(self) -> Self:
+        if not is_url(self.path) or self._whole_url:
+            return self
+        self._whole_url = self.path
+        self.path, revision = without_hub_revision(public_name(self.path))
+        if revision and self.revision:
+            raise ValueError("both `revision` and the @ in `path` name a revision: keep one")
+        self.revision = self.revision or revision
+        if self.format == "hub":
+            raise ValueError("with `format: hub`, give the data set as OWNER/NAME; for a URL, leave `format` out")
+        return self
+
+    @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        if (self.config or self.revision) and self.format != "hub":
+        if (self.config or (self.revision and not self.is_on_hub)) and self.format != "hub":
             raise ValueError("`config` and `revision` need `format: hub`")
         if self.separator and self.document:
             raise ValueError("`separator` and `document` both say what makes a document: keep one")
@@ -179,6 +196,15 @@ class Source(Section):
     @property
     def label(self) -> str:
         return self.name or self.path
+
+    @property
+    def whole_url(self) -> str:
+        """With any password or signature, which `path` has lost. Never print or store it."""
+        return self._whole_url
+
+    @property
+    def is_on_hub(self) -> bool:
+        return self.needs_network or scheme_of(self.path) == "hf"
 
     @property
     def needs_network(self) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shardsmith.config.export import BLEND_JSON, BLEND_TEXT, Export
 from shardsmith.core.labels import PARTITIONS
 from shardsmith.core.mixing import shares
+from shardsmith.core.urls import is_url
 from shardsmith.export.published import PublishedRows, source_weights, tokenizer_name
 from shardsmith.store.files import write_json, write_text
 from shardsmith.store.meta import Meta
@@ -42,7 +43,7 @@ def write_export(
         if source.rows.partitions:
             (folder / source.name).mkdir()
             write(source.rows, export, folder / source.name)
-    blends = {partition: _blend(export, output, sources, partition) for partition in PARTITIONS}
+    blends = {partition: _blend(export, _home(output, meta), sources, partition) for partition in PARTITIONS}
     write_json(folder / BLEND_JSON, {partition: blend or None for partition, blend in blends.items()})
     write_text(folder / BLEND_TEXT, " ".join(blends["train"]) + "\n")
 
@@ -51,8 +52,13 @@ def shaping_facts(export: Export, output: Path, meta: Meta) -> list[object]:
     """What shapes an export's bytes besides its options, the seed and the rows. It belongs in the export's stamp."""
     facts: list[object] = [tokenizer_name(output, meta)]
     if export.per_source:
-        facts += [str(output.resolve()), list(source_weights(meta).items())]
+        facts += [_home(output, meta), list(source_weights(meta).items())]
     return facts
+
+
+def _home(output: Path, meta: Meta) -> str:
+    """Where a trainer will find the output folder. If that is a URL, `output` is only its mirror."""
+    return meta["config"]["output"] if is_url(meta["config"]["output"]) else str(output.resolve())
 
 
 def _folder_names(sources: list[str]) -> dict[str, str]:
@@ -69,7 +75,7 @@ def _folder_names(sources: list[str]) -> dict[str, str]:
     return names
 
 
-def _blend(export: Export, output: Path, sources: list[_SourceFolder], partition: str) -> list[str]:
+def _blend(export: Export, home: str, sources: list[_SourceFolder], partition: str) -> list[str]:
     """A share, a path, a share, a path... Held-out partitions are blended as they come, whatever the weights."""
     sources = [source for source in sources if partition in source.rows.partitions]
     tokens = [source.rows.tokens(partition) for source in sources]
@@ -77,6 +83,6 @@ def _blend(export: Export, output: Path, sources: list[_SourceFolder], partition
     blend = []
     for source, share in zip(sources, shares(tokens, weights, None), strict=True):
         if share:
-            path = output.resolve() / "export" / export.name / source.name / export.layout.name_of(partition)
-            blend += [f"{share:.9g}", str(path)]
+            path = f"{home}/export/{export.name}/{source.name}/{export.layout.name_of(partition)}"
+            blend += [f"{share:.9g}", path]
     return blend

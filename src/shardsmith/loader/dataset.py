@@ -25,6 +25,7 @@ from shardsmith.loader.sampler import Indices, Sampler
 from shardsmith.loader.shard import Shard
 from shardsmith.rows.builder import builder_for
 from shardsmith.store.meta import partitions_of, read_meta, shards_of
+from shardsmith.store.outputs import fetched, local_folder, name_of_output
 from shardsmith.store.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -39,9 +40,12 @@ MOST_OPEN_SHARDS = 20_000  # Linux allows a process 65,530 memory maps
 def load(
     folder: str | PathLike[str], partition: str = "train", *, source: str | None = None, remask: bool = False
 ) -> Dataset:
-    """The rows of a partition, or of one source in it, memory-mapped. `remask` masks them afresh at each read."""
+    """The rows of a partition, or of one source in it, memory-mapped. `remask` masks them afresh at each read.
+
+    `folder` may be a URL. Each shard is then downloaded when one of its rows is first needed.
+    """
     partition = "valid" if partition == "validation" else partition
-    return Dataset(Path(folder).expanduser().absolute(), partition, source, remask)
+    return Dataset(local_folder(folder).expanduser().absolute(), partition, source, remask)
 
 
 class Dataset:
@@ -49,15 +53,17 @@ class Dataset:
 
     def __init__(self, folder: Path, partition: str, source: str | None, remask: bool) -> None:
         self.folder, self.partition, self.source, self.remask = folder, partition, source, remask
-        self.meta = read_meta(folder)
+        self.meta, self._name = read_meta(folder), name_of_output(folder)
         present = partitions_of(self.meta)
         if partition not in present:
-            raise UserError(f"{folder} has no rows in {partition!r}. It has: {', '.join(present)}.")
+            raise UserError(f"{self._name} has no rows in {partition!r}. It has: {', '.join(present)}.")
         self.tokenizer_folder = folder / self.meta["tokenizer"]["path"]
         self.vocabulary = Vocabulary.load(self.tokenizer_folder)
         self.objective = Objective(**self.meta["config"]["objective"])
         if remask and not self.objective.settings.masks:
-            raise UserError(f"{folder} holds `{self.objective.name}` rows, which have no masks: leave `remask` out.")
+            raise UserError(
+                f"{self._name} holds `{self.objective.name}` rows, which have no masks: leave `remask` out."
+            )
         self._builder = builder_for(self.objective, self.vocabulary)
 
         self._paths = self._shard_paths()
@@ -77,14 +83,14 @@ class Dataset:
         paths = [path for path, source in sources.items() if self.source in (None, source)]
         if not paths:
             raise UserError(
-                f"{self.folder} has no rows of the source {self.source!r} in {self.partition}. "
+                f"{self._name} has no rows of the source {self.source!r} in {self.partition}. "
                 f"Those with rows there are {list(dict.fromkeys(sources.values()))}."
             )
         return paths
 
     def __repr__(self) -> str:
         source = "" if self.source is None else f" from {self.source}"
-        return f"<{len(self):,} {self.objective.name} rows{source} of {self.partition} in {self.folder}>"
+        return f"<{len(self):,} {self.objective.name} rows{source} of {self.partition} in {self._name}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_open": {}, "_opened_tracer": None}
@@ -144,7 +150,7 @@ class Dataset:
             if len(self._open) == MOST_OPEN_SHARDS:
                 self._open.popitem()
             path = self._paths[number]
-            self._open[number] = Shard(self.folder / path, self.meta["shards"][path]["bytes"])
+            self._open[number] = Shard(fetched(self.folder, path), self.meta["shards"][path]["bytes"])
         return self._open[number]
 
     def trace(self, index: int) -> list[Origin]:
@@ -186,7 +192,7 @@ class Dataset:
             raise UserError("A `datasets.Dataset` gives the stored masks: load the rows without `remask`.")
         import datasets
 
-        parts = [datasets.Dataset.from_file(str(self.folder / path)) for path in self._paths]
+        parts = [datasets.Dataset.from_file(str(fetched(self.folder, path))) for path in self._paths]
         joined = datasets.concatenate_datasets(parts)
         if format == "torch" and "seq_lengths" in joined.column_names:
             return joined.with_transform(_causal_tensors)

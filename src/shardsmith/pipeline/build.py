@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 import msgspec
 
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import is_url
 from shardsmith.pipeline.stage import Stage
 from shardsmith.store.cache import Cache
 from shardsmith.store.plans import FrozenStage, Plan
@@ -31,16 +32,22 @@ class Build:
 
     @classmethod
     def freeze(cls, config: Config) -> Build:
-        """This lists the input files, and writes nothing."""
+        """This lists the input files, and writes nothing in the project."""
         from shardsmith.pipeline.stages import STAGES
 
+        if any(source.is_on_hub for source in config.sources):
+            from shardsmith.split.remote_listing import pinned
+
+            sources = [pinned(source) if source.is_on_hub else source for source in config.sources]
+            config = config.model_copy(update={"sources": sources})
         stages = {
             name: FrozenStage(msgspec.Raw(msgspec.json.encode(settings)), versions_of(stage.libraries_for(config)))
             for name, stage in STAGES.items()
             if (settings := stage.freeze(config)) is not None
         }
         saved = msgspec.Raw(config.model_dump_json().encode())
-        return cls(Plan(saved, config.cache, config.output, stages))
+        output = str(Cache(Path(config.cache)).mirror_of(config.output)) if is_url(config.output) else config.output
+        return cls(Plan(saved, config.cache, output, stages))
 
     def forcing(self, stages: Collection[str]) -> Build:
         """The same build, in which these stages run even if they are done."""

@@ -11,6 +11,7 @@ from shardsmith.pipeline.scheduling import Staleness
 from shardsmith.pipeline.stages.evaluate import Evaluate
 from shardsmith.pipeline.stages.meta import Publish
 from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
+from shardsmith.pipeline.stages.upload import Upload
 from shardsmith.store.damage import Damaged
 from shardsmith.store.files import write_json
 from shardsmith.store.meta import read_meta
@@ -80,8 +81,9 @@ def closing_lines(build: Build, rebuilt: Tally, reused: Tally) -> str:
         for title, tally in (("rebuilt", rebuilt), ("reused", reused))
     }
     if _is_published(build):
+        place = build[Upload].settings.url if Upload in build and build[Upload].has_run() else build.output
         parts.append(
-            summary(read_meta(build.output), build.output, {title: text or "nothing" for title, text in work.items()})
+            summary(read_meta(build.output), place, {title: text or "nothing" for title, text in work.items()})
         )
     else:
         with suppress(Damaged):

@@ -7,6 +7,7 @@ from shardsmith.core.fingerprints import name_of_bytes
 from shardsmith.store.contents import Contents
 from shardsmith.store.meta import Meta
 from shardsmith.store.origins import PackedOrigins, RecordOrigins
+from shardsmith.store.outputs import fetched, name_of_output
 from shardsmith.store.packed import Record, unpacked
 from shardsmith.store.provenance import Index, OriginsFile
 
@@ -15,9 +16,10 @@ class ProvenanceFolder:
     """Each file is checked against its name as it is read."""
 
     def __init__(self, output: Path, meta: Meta) -> None:
+        self.name = name_of_output(output)
         if "provenance" not in meta:
             raise UserError(
-                f"{output} holds no origins: it has format {meta['format_version']}, from a release that did not "
+                f"{self.name} holds no origins: it has format {meta['format_version']}, from a release that did not "
                 "record where rows came from. Run the workflow again to get a folder that can be traced."
             )
         self.output = output
@@ -32,7 +34,7 @@ class ProvenanceFolder:
     def _read(self, path: str, kind: type[Record]) -> Record:
         cure = "copy the folder again, or run the workflow again to restore it"
         try:
-            data = (self.output / path).read_bytes()
+            data = fetched(self.output, path).read_bytes()
         except FileNotFoundError:
             raise UserError(f"{self.output / path} is missing: {cure}") from None
         if name_of_bytes(data) != PurePosixPath(path).stem:

@@ -59,7 +59,7 @@ class Tracer:
     def __init__(self, output: Path, meta: Meta, source: str | None = None) -> None:
         self.meta, self.source, self.folder = meta, source, ProvenanceFolder(output, meta)
         if source is not None and source not in self.folder.index:
-            raise UserError(f"{output} has no source {source!r}. Its sources are {list(self.folder.index)}.")
+            raise UserError(f"{self.folder.name} has no source {source!r}. Its sources are {list(self.folder.index)}.")
         self._sources = {name: _Numbering(own) for name, own in self.folder.index.items() if source in (None, name)}
         self._chunk_of_shard = {
             shard: (name, number)
@@ -86,7 +86,7 @@ class Tracer:
         if not 0 <= row < firsts[-1]:
             rows = f"rows 0 to {firsts[-1] - 1}" if firsts[-1] else "no rows"
             of_source = "" if self.source is None else f" of {printable(self.source)}"
-            raise UserError(f"there is no row {row}: {partition} has {rows}{of_source} in {self.folder.output}")
+            raise UserError(f"there is no row {row}: {partition} has {rows}{of_source} in {self.folder.name}")
         shard = bisect_right(firsts, row) - 1
         source, chunk = self._chunk_of_shard[self._shards[partition][shard]]
         rows_of_chunk = self._rows(self._sources[source].chunks[chunk].contents, partition)

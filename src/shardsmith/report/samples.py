@@ -11,6 +11,7 @@ from shardsmith.core.wording import counted
 from shardsmith.report.decoding import DecodedRow, Decoder, decode_row
 from shardsmith.rows.builder import RowBuilder, builder_for
 from shardsmith.store.meta import Meta, shards_of
+from shardsmith.store.outputs import fetched
 from shardsmith.store.shards import read_shard
 from shardsmith.store.vocabulary import Vocabulary
 
@@ -50,7 +51,7 @@ def read_samples(
     """Each place is a shard and a row in it."""
     decoder = Decoder(output / meta["tokenizer"]["path"])
     for shard, number in places:
-        row = decode_row(_read_row(output / shard, number), builder, decoder, most_tokens)
+        row = decode_row(_read_row(fetched(output, shard), number), builder, decoder, most_tokens)
         yield Sample(meta["shards"][shard]["source"], shard, number, row)
 
 

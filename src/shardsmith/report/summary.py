@@ -13,7 +13,7 @@ from shardsmith.store.meta import Meta, MixFacts, shards_of, size_of
 MIXED_SOURCES_LISTED = 20
 
 
-def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> str:
+def summary(meta: Meta, output: Path | str, work: Mapping[str, str] | None = None) -> str:
     """`work` has further lines, by their titles, on what the run did."""
     total = meta["total"]
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in by_filter(total["dropped"]).items())
@@ -39,7 +39,7 @@ def summary(meta: Meta, output: Path, work: Mapping[str, str] | None = None) -> 
         lines["engine"] = "the fast engine failed an audit and was withdrawn, so `tokenizers` encoded every chunk"
     lines |= work or {}
     lines["output"] = str(output)
-    lines["report"] = str(output / REPORT_FILE)
+    lines["report"] = f"{output}/{REPORT_FILE}"
     facts = [f"{name:<8} {text}" for name, text in lines.items()]
     mixture = _mixture(meta["mix"]) if "mix" in meta else ()
     warnings = [f"warning  {problem} {cure}" for problem, cure in findings(meta)]

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import xxhash
 
+from shardsmith.split.readers.opening import Opener, open_file
 from shardsmith.split.readers.settings import Span
 from shardsmith.store.meta import InputFacts
 from shardsmith.store.provenance import InputBlocks
@@ -23,16 +24,15 @@ READ_BYTES = 2**18
 class Checksums:
     """Opens files for one task. `span` is the one that was planned for it, wherever its first record starts."""
 
-    def __init__(self, span: Span | None) -> None:
+    def __init__(self, span: Span | None, opener: Opener = open_file) -> None:
+        self._open = opener
         bounds = (span.start, span.stop) if span else (0, sys.maxsize)
         self._start, self._stop = (bound + -bound % BLOCK_BYTES for bound in bounds)
         self.files: dict[str, InputBlocks] = {}
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        from shardsmith.split.readers.opening import open_file
-
-        with open_file(path) as file:
+        with self._open(path) as file:
             hashing = _HashingReader(file, self._start, self._stop)
             yield io.BufferedReader(hashing)
             self.files[path] = InputBlocks(path, hashing.size, hashing.finish())

@@ -1,6 +1,7 @@
 """Which files of a folder or an archive are data, and which of those belong to the split that a source names."""
 
 import re
+from fnmatch import fnmatchcase
 
 from shardsmith.core.errors import UserError
 from shardsmith.split.formats import ENDINGS
@@ -26,6 +27,15 @@ def is_data(name: str, format: str | None) -> bool:
     return not (
         CHECKSUMS.fullmatch(name) or BOOKKEEPING.fullmatch(name) or (format != "text" and NOTICES.fullmatch(name))
     )
+
+
+def matches(parts: list[str], pattern: list[str]) -> bool:
+    """Whether a glob matches this path, or a folder above it."""
+    if not (parts and pattern):
+        return not pattern
+    if pattern[0] == "**":
+        return any(matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
+    return (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])) and matches(parts[1:], pattern[1:])
 
 
 class SplitChooser:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from shardsmith.config.formats import FORMATS
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import is_url
 
 if TYPE_CHECKING:
     from shardsmith.config.source import Source
@@ -29,9 +30,9 @@ def archive_of(path: str) -> str | None:
 def around_archive(path: str) -> tuple[str, str | None]:
     """`a.zip/data/*.csv` is the archive `a.zip`, and the path `data/*.csv` inside it. Most paths have no inside."""
     parts = path.rstrip("/").split("/")
-    for count in range(1, len(parts)):
+    for count in range(4 if is_url(path) else 1, len(parts)):  # a host or a bucket is no archive
         outer = "/".join(parts[:count])
-        if archive_of(outer) and _means_a_file(Path(outer).expanduser()):
+        if archive_of(outer) and (is_url(path) or _means_a_file(Path(outer).expanduser())):
             return outer, "/".join(parts[count:])
     return path, None
 

@@ -7,24 +7,31 @@ import glob
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 from shardsmith.config.source import Source
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import is_url
 from shardsmith.split.folders import CHECKSUMS, SplitChooser, choose_split, is_data, is_hidden
 from shardsmith.split.formats import archive_of, around_archive, format_of, refuse_idle_keys
-from shardsmith.split.readers import read_file
+from shardsmith.split.readers import check_file
+from shardsmith.split.readers.opening import opener_for
 from shardsmith.split.readers.settings import Reading
 from shardsmith.split.stamps import Stamp, stamp
 from shardsmith.store.files import read_json
 
 
-def list_files(source: Source, exclude: Sequence[Path]) -> list[Stamp]:
+def list_files(source: Source, exclude: Sequence[str | Path]) -> list[Stamp]:
     """Each file once, in a stable order, with the stamp by which a change to it is noticed."""
+    if is_url(source.path):
+        from shardsmith.split.remote_listing import list_objects
+
+        objects = list_objects(source, exclude)
+        _require_readable(source, objects)
+        return objects
     given = Path(around_archive(source.path)[0]).expanduser()
-    excluded = () if given.is_file() else tuple(f"{folder.resolve()}{os.sep}" for folder in exclude)
+    excluded = () if given.is_file() else tuple(f"{Path(folder).resolve()}{os.sep}" for folder in exclude)
     resolve = cache(os.path.realpath)
     files: dict[str, Stamp] = {}
     try:
@@ -55,17 +62,16 @@ def list_files(source: Source, exclude: Sequence[Path]) -> list[Stamp]:
             f"No file matches the source `path: {source.path}`, looking from {Path.cwd()}. "
             "For a data set on the Hub, set `format: hub`."
         )
-    _require_readable(source, [file["path"] for file in files.values()])
+    _require_readable(source, list(files.values()))
     return list(files.values())
 
 
-def _require_readable(source: Source, paths: list[str]) -> None:
-    refuse_idle_keys(source, paths)
-    unknown = (path for path in paths if not (source.format or format_of(path) or archive_of(path)))
-    if path := next(unknown, None):
+def _require_readable(source: Source, files: list[Stamp]) -> None:
+    refuse_idle_keys(source, [file["path"] for file in files])
+    unknown = (file for file in files if not (source.format or format_of(file["path"]) or archive_of(file["path"])))
+    if file := next(unknown, None):
         # The reader refuses it, and says what it is, unless its first bytes show an archive.
-        with closing(read_file(path, Reading.of(source), skip=lambda path, line, cause: None)) as batches:
-            next(batches, None)
+        check_file(file["path"], Reading.of(source), opener_for([file], source.revision))
 
 
 def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> list[str]:

@@ -13,6 +13,7 @@ from shardsmith.split.chunking import DOCUMENT_BYTES
 from shardsmith.split.documents import documents_of
 from shardsmith.split.readers import read_file
 from shardsmith.split.readers.input_file import Records
+from shardsmith.split.readers.opening import opener_for
 from shardsmith.split.readers.settings import Report, Span
 from shardsmith.split.stamps import require_unchanged
 from shardsmith.split.streams import Stream
@@ -46,7 +47,8 @@ class _Part:
         self.tally: Counter[str] = Counter()
         self.bad_rows: list[BadRow] = []
         self.bad_row_lists: list[str] = []
-        self.checksums = Checksums(stream.spans[part] if stream.spans else None)
+        self.opener = opener_for(stream.files, stream.reading.revision, span.stop if span else None)
+        self.checksums = Checksums(stream.spans[part] if stream.spans else None, self.opener)
         self.origins = OriginsWriter(cache, place, "empty")
         # Bad rows are met by the thread that reads ahead, so they cannot keep their order among the other records.
         self.bad_origins = OriginsWriter(cache, place, "bad_row")
@@ -81,7 +83,7 @@ class _Part:
     def _records(self) -> Iterator[Records]:
         if self.stream.limit:
             yield from first_records(
-                self.stream.paths, self.stream.reading, self.stream.limit, self._skip, self.reports
+                self.stream.paths, self.stream.reading, self.stream.limit, self._skip, self.reports, self.opener
             )
             return
         for path in self.stream.paths:

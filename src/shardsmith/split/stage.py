@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from shardsmith.core.errors import UserError
+from shardsmith.core.errors import RemoteError, UserError
 from shardsmith.split.checksums import whole_files
 from shardsmith.split.readers.settings import Report, Span
 from shardsmith.split.readers.spans import joined
@@ -67,8 +67,8 @@ class StoredStream:
         place = f"{self.place(part)}.{'guessed' if is_guess else 'known'}"
         try:
             manifest = read_part(self.cache, self.stream, part, span, place, threads)
-        except UserError:
-            if not is_guess:
+        except UserError as error:
+            if not is_guess or isinstance(error, RemoteError):
                 raise
             manifest = PartManifest(start=None)
         write_manifest(self.cache.path(f"{self.place(part)}.json"), manifest)

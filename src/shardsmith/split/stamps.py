@@ -3,9 +3,10 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import is_url
 
 
 class Stamp(TypedDict):
@@ -14,6 +15,8 @@ class Stamp(TypedDict):
     mtime: int
     ctime: int
     target: str | None  # where links lead, if the path goes through any: two files can share all of the above
+    tag: NotRequired[str]  # of an object, in place of the times: its ETag, or the like
+    has_ranges: NotRequired[bool]  # false if a web server gives only the whole file
 
 
 def stamp(path: str, status: os.stat_result, real: str) -> Stamp:
@@ -23,7 +26,10 @@ def stamp(path: str, status: os.stat_result, real: str) -> Stamp:
 
 
 def require_unchanged(files: Sequence[Stamp]) -> None:
+    """Objects are checked as they are read."""
     for file in files:
+        if is_url(file["path"]):
+            continue
         path = Path(file["path"])
         if not path.exists() or stamp(file["path"], path.stat(), os.path.realpath(path)) != file:
             raise UserError(f"{path} changed during the run. Run again once nothing is writing to it.")

@@ -17,6 +17,7 @@ import msgspec
 import xxhash
 
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import is_url
 from shardsmith.split.formats import archive_of, compression_of, format_of
 from shardsmith.split.readers.settings import GROUP_KEY, CellColumn, Reading, Span
 from shardsmith.split.readers.spans import plan_spans
@@ -46,6 +47,7 @@ class Stream(msgspec.Struct, frozen=True):
     hub: str | None = None  # a data set's name or folder, which is read in place of the files
     spans: list[Span] = []
     limit: int | None = None  # how many records to read
+    needs_network: bool = False  # it is of a data set on the Hub, which `split_hub` reads
 
     @property
     def paths(self) -> list[str]:
@@ -58,11 +60,15 @@ class Stream(msgspec.Struct, frozen=True):
     @property
     def window_bytes(self) -> int:
         """The memory that decompression takes. It is small, but for a large file packed with `zstd --long`."""
-        from shardsmith.split.readers.opening import zstd_window_bytes
+        from shardsmith.split.readers.opening import LONGEST_ZSTD_WINDOW, opener_for, zstd_window_bytes
 
         if len(self.files) != 1 or compression_of(self.files[0]["path"]) != "zstd":
             return 0
-        return min(zstd_window_bytes(self.files[0]["path"]), BEST_COMPRESSION_RATIO * self.files[0]["size"])
+        [file] = self.files
+        most = BEST_COMPRESSION_RATIO * file["size"]
+        if not file.get("has_ranges", True):  # looking would download all of it
+            return min(2**LONGEST_ZSTD_WINDOW, most)
+        return min(zstd_window_bytes(file["path"], opener_for([file], self.reading.revision)), most)
 
     @property
     def id_column(self) -> int | str | None:
@@ -70,27 +76,40 @@ class Stream(msgspec.Struct, frozen=True):
         return next((cell.column for cell in self.reading.cells if cell.key == ID_KEY), None)
 
     @property
-    def needs_network(self) -> bool:
-        return not self.files
+    def is_remote(self) -> bool:
+        return bool(self.files) and is_url(self.files[0]["path"])
 
 
 def plan_streams(
     source: Source,
     chunk_bytes: int,
     group_by: int | str | None,
-    exclude: Sequence[Path],
+    exclude: Sequence[str | Path],
     cells: Sequence[CellColumn] = (),
     batched: bool = True,
 ) -> list[Stream]:
     """`cells` are further columns to store beside the text. Unless `batched`, each file is a stream."""
     from shardsmith.split.listing import list_files
 
+    if source.is_on_hub:
+        from shardsmith.split.remote_listing import data_set_files, pinned
+
+        source = pinned(source)
     grouped = group_by is not None
     group_cells = [] if group_by is None else [CellColumn(group_by, GROUP_KEY)]
     id_cells = [] if source.id is None else [CellColumn(source.id, ID_KEY, optional=True)]
     reading = Reading.of(source, [*id_cells, *cells, *group_cells])
-    if source.needs_network:
-        return [Stream(reading, source.join, chunk_bytes, grouped, [], UNKNOWN_BYTES, hub=source.path)]
+
+    def stream_of(batch: list[Stamp], reading: Reading) -> Stream:
+        size = sum(_text_bytes(file, reading.format) for file in batch)
+        spans = _spans(batch, reading, chunk_bytes)
+        return Stream(reading, source.join, chunk_bytes, grouped, batch, size, spans=spans, needs_network=on_hub)
+
+    if on_hub := source.needs_network:
+        streamed = Stream(
+            reading, source.join, chunk_bytes, grouped, [], UNKNOWN_BYTES, source.path, needs_network=True
+        )
+        return [stream_of([file], own) for file, own in data_set_files(source.path, reading)] or [streamed]
     files = list_files(source, exclude)
     _refuse_table_as_text(source, files)
     sizes = {file["path"]: _text_bytes(file, source.format) for file in files}
@@ -98,13 +117,8 @@ def plan_streams(
         folder = str(Path(source.path).expanduser())
         return [Stream(reading, source.join, chunk_bytes, grouped, files, sum(sizes.values()), hub=folder)]
 
-    streams = []
-    for batch in _batches(files, sizes, chunk_bytes) if batched else ([file] for file in files):
-        size = sum(sizes[file["path"]] for file in batch)
-        streams.append(
-            Stream(reading, source.join, chunk_bytes, grouped, batch, size, spans=_spans(batch, reading, chunk_bytes))
-        )
-    return streams
+    batches = _batches(files, sizes, chunk_bytes) if batched else ([file] for file in files)
+    return [stream_of(batch, reading) for batch in batches]
 
 
 def trial_of(streams: list[Stream], limit: int) -> Stream:
@@ -115,7 +129,7 @@ def trial_of(streams: list[Stream], limit: int) -> Stream:
 
 
 def _spans(files: list[Stamp], reading: Reading, chunk_bytes: int) -> list[Span]:
-    if len(files) > 1:
+    if len(files) > 1 or not files[0].get("has_ranges", True):
         return []
     return plan_spans(files[0]["path"], files[0]["size"], reading, max(chunk_bytes // 2, LEAST_SPAN_BYTES))
 

@@ -8,19 +8,21 @@ import numpy as np
 
 from shardsmith.split.readers import read_file
 from shardsmith.split.readers.input_file import Records, Skip
+from shardsmith.split.readers.opening import Opener
 from shardsmith.split.readers.settings import Reading, Report
 from shardsmith.store.chunks import BadRow
 
 
 def first_records(
-    paths: list[str], reading: Reading, limit: int, skip: Skip, reports: list[Report]
+    paths: list[str], reading: Reading, limit: int, skip: Skip, reports: list[Report], opener: Opener
 ) -> Iterator[Records]:
     """Each file's report is added to `reports`."""
     # A reader takes a block at a time, and a bad row past the limit must not stop the run.
     lenient = msgspec.structs.replace(reading, bad_rows="skip")
     for path in paths:
         bad_rows: list[BadRow] = []
-        with closing(read_file(path, lenient, lambda *row, rows=bad_rows: rows.append(BadRow(*row)))) as file:
+        file = read_file(path, lenient, lambda *row, rows=bad_rows: rows.append(BadRow(*row)), opener=opener)
+        with closing(file):
             reports.append(file.report)
             while limit:
                 records = next(file, None)
@@ -28,7 +30,7 @@ def first_records(
                 limit, good = limit - len(is_good), int(is_good.sum())
                 for row in bad_rows[: len(is_good) - good]:
                     if reading.bad_rows != "skip":
-                        _raise_first_fault(path, reading, skip)
+                        _raise_first_fault(path, reading, skip, opener)
                     skip(row.file, row.line, row.cause)
                 bad_rows.clear()
                 if records is None:
@@ -47,8 +49,8 @@ def _good_or_bad(records: Records | None, bad_rows: list[BadRow]) -> np.ndarray:
     return np.argsort(np.concatenate([records.lines, bad_lines]), kind="stable") < len(records)
 
 
-def _raise_first_fault(path: str, reading: Reading, skip: Skip) -> None:
+def _raise_first_fault(path: str, reading: Reading, skip: Skip, opener: Opener) -> None:
     """Read again as the source says, so that the reader itself names the cure."""
-    with closing(read_file(path, reading, skip)) as file:
+    with closing(read_file(path, reading, skip, opener=opener)) as file:
         for _ in file:
             pass

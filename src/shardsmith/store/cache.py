@@ -31,6 +31,10 @@ class Cache:
     def path(self, name: str) -> Path:
         return self.store / name
 
+    def mirror_of(self, url: str) -> Path:
+        """The local output folder from which that URL is filled."""
+        return self.store / "mirrors" / key_of(url)
+
     @property
     def logs(self) -> Path:
         """Holds a folder for each run."""

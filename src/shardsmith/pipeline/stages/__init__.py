@@ -12,6 +12,7 @@ from shardsmith.pipeline.stages.mix import Measure, Mix
 from shardsmith.pipeline.stages.partition import Partition
 from shardsmith.pipeline.stages.split import Split, SplitHub
 from shardsmith.pipeline.stages.tokenizer import Baseline, PrepareTokenizer
+from shardsmith.pipeline.stages.upload import Upload
 
 _IN_ORDER: list[type[Stage]] = [
     Split,
@@ -28,5 +29,6 @@ _IN_ORDER: list[type[Stage]] = [
     Mask,
     Publish,
     Export,
+    Upload,
 ]
 STAGES = {stage.name: stage for stage in _IN_ORDER}

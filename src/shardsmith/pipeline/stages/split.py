@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
-from pathlib import Path
+from heapq import nlargest
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from shardsmith.config.model import Config
     from shardsmith.config.source import Source
 
-STREAMS_CHECKED = 50  # for each source: this runs on a login node, and each job checks its own files anyway
+OBJECTS_LOOKED_AT = 3  # for the memory that their decompression takes: each look is a download
 
 
 class SplitSettings(msgspec.Struct, frozen=True):
@@ -48,7 +48,7 @@ class Split(Stage[SplitSettings, Part]):
     @classmethod
     def freeze(cls, config: Config) -> SplitSettings | None:
         chunk_bytes = max(1, round(config.chunk_mb * 1e6))
-        own_folders = [Path(config.output), Path(config.cache)]
+        own_folders = [config.output, config.cache]
         sources = {}
         for source in config.sources:
             group_by = config.group_column(source)
@@ -70,10 +70,13 @@ class Split(Stage[SplitSettings, Part]):
         return list(map(self._stored, self.settings.benchmarks))
 
     def _stored(self, stream: Stream) -> StoredStream:
+        keyed = stream
+        if stream.is_remote:  # a file on the Hub that a new commit leaves as it was is not read again
+            keyed = msgspec.structs.replace(stream, reading=msgspec.structs.replace(stream.reading, revision=None))
         # All versions of the same files share a parent folder, in which only the latest is kept.
-        timeless = msgspec.structs.replace(stream, files=[], bytes=0, spans=[])
+        timeless = msgspec.structs.replace(keyed, files=[], bytes=0, spans=[])
         same_files = key_of(timeless, [(file["path"], file["target"]) for file in stream.files])
-        return StoredStream(self.cache, stream, f"split/{same_files}/{key_of(self.code, stream)}")
+        return StoredStream(self.cache, stream, f"split/{same_files}/{key_of(self.code, keyed)}")
 
     @property
     def streams(self) -> list[StoredStream]:
@@ -144,17 +147,18 @@ class Split(Stage[SplitSettings, Part]):
         task.stored.run(task.number, threads)
 
     def check(self) -> None:
-        from shardsmith.split.check import check_stream
+        from shardsmith.split.check import check_streams
 
         for streams in (*self.build[Split].sources.values(), self.build[Split].benchmarks):
-            for stored in islice((stored for stored in streams if not stored.is_cut()), STREAMS_CHECKED):
-                check_stream(stored.stream)
+            check_streams(stored.stream for stored in streams if not stored.is_cut())
 
     def resources(self, text_bytes: int) -> Resources:
         """An upper estimate for records of up to 50 MB. One-letter rows cost the most for each byte of their file."""
         most = 500 * 10**6 + 3 * self.build[Split].settings.chunk_bytes
-        unread = (stored.stream for stored in self.streams if text_bytes and not stored.is_cut())
-        window = max((stream.window_bytes for stream in unread), default=0)
+        unread = [stored.stream for stored in self.streams if text_bytes and not stored.is_cut()]
+        local = [stream for stream in unread if not stream.is_remote]
+        largest = nlargest(OBJECTS_LOOKED_AT, (one for one in unread if one.is_remote), key=lambda one: one.bytes)
+        window = max((stream.window_bytes for stream in (*local, *largest)), default=0)
         return Resources(200 + (min(80 * text_bytes, most) + window) / 1e6, minutes(text_bytes, 200), most_threads=2)
 
 

@@ -5,13 +5,15 @@ Planning imports `settings` from this package at every start, so the readers are
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from shardsmith.split.readers.settings import Reading, Span
 
 if TYPE_CHECKING:
-    from shardsmith.split.readers.files import FileRecords, Opener
+    from shardsmith.split.readers.files import FileRecords
     from shardsmith.split.readers.input_file import Skip
+    from shardsmith.split.readers.opening import Opener
 
 
 def read_file(
@@ -21,3 +23,9 @@ def read_file(
     from shardsmith.split.readers.files import FileRecords
 
     return FileRecords(path, reading, skip, span, opener)
+
+
+def check_file(path: str, reading: Reading, opener: Opener | None = None) -> None:
+    """Read the first block, exactly as a job will."""
+    with closing(read_file(path, reading, lambda path, line, cause: None, opener=opener)) as batches:
+        next(batches, None)

@@ -5,13 +5,12 @@ import stat
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import IO, Any
 
 from shardsmith.core.errors import UserError
 from shardsmith.core.wording import printable
-from shardsmith.split.folders import SplitChooser, is_data, is_hidden
+from shardsmith.split.folders import SplitChooser, is_data, is_hidden, matches
 from shardsmith.split.formats import archive_of
 from shardsmith.split.readers.settings import Reading
 
@@ -31,7 +30,7 @@ def members(
         parts = [part for part in path.split("/") if part not in ("", ".", "..")]
         if not parts or any(map(is_hidden, parts)) or not is_data(parts[-1], reading.format):
             continue
-        if reading.inside and not _matches(parts, reading.inside.split("/")):
+        if reading.inside and not matches(parts, reading.inside.split("/")):
             continue
         has_match = True
         path = printable("/".join(parts))  # a name that is not UTF-8 could not be stored
@@ -41,15 +40,6 @@ def members(
     if reading.inside and not has_match:
         raise UserError(f"No file inside {name} matches {reading.inside}. Check the source's `path`.")
     chooser.finish()
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """Whether a glob matches this path, or a folder above it."""
-    if not (parts and pattern):
-        return not pattern
-    if pattern[0] == "**":
-        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
-    return (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])) and _matches(parts[1:], pattern[1:])
 
 
 def _zip(name: str, stream: IO[bytes]) -> Iterator[Entry]:

@@ -1,8 +1,7 @@
 """Read a file with the reader of its format, and do what all formats share: unpacking, checks and bad rows."""
 
 import io
-from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator
 from importlib import import_module
 from typing import IO
 
@@ -14,14 +13,12 @@ from shardsmith.core.errors import UserError
 from shardsmith.split.conversations import as_conversations
 from shardsmith.split.formats import COMPRESSIONS, ENDINGS, archive_of, compression_of, format_of
 from shardsmith.split.readers.input_file import InputFile, Records, Skip
-from shardsmith.split.readers.opening import decompressed, kind_of, naming_damage, open_file, wrong_kind
+from shardsmith.split.readers.opening import Opener, decompressed, kind_of, naming_damage, open_file, wrong_kind
 from shardsmith.split.readers.settings import Reading, Report, Span
 
 MAX_NESTING = 3  # of archives; a small file can hold itself for ever
 MAX_HELD_BYTES = 256 * 10**6  # of a packed file whose reader has to seek
 OFFICE_ENDINGS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
-Opener = Callable[[str], AbstractContextManager[IO[bytes]]]  # stands in for `open_file`
 
 
 class FileRecords(Iterator[Records]):

@@ -1,7 +1,7 @@
 """A data set on the Hugging Face Hub, or a folder laid out like one.
 
 `datasets` says which files make a split, and our own readers read them. Only what they cannot read is streamed
-through `datasets`: remote files, other formats, and a card that sets parser options with no counterpart here.
+through `datasets`: files that lie elsewhere, other formats, and a card whose parser options have no counterpart here.
 """
 
 from collections.abc import Iterator
@@ -30,8 +30,13 @@ NOT_PARSING = {"name", "version", "description", "data_dir", "data_files", "feat
 
 def data_files(path: str, reading: Reading) -> list[tuple[str, Reading]]:
     """The files of the split, each with how to read it; or none, if `read` has to stream them."""
-    if not Path(path).exists():
+    if not Path(path).exists():  # planning has found that it must
         return []
+    return [(_as_given(file, path), own) for file, own in split_files(path, reading)]
+
+
+def split_files(path: str, reading: Reading) -> list[tuple[str, Reading]]:
+    """The same for a data set on the Hub too, with each file as `datasets` names it."""
     with _naming_the_data_set(path):
         builder = datasets.load_dataset_builder(path, reading.config, revision=reading.revision)
     usual = vars(type(builder.config)())
@@ -45,11 +50,13 @@ def data_files(path: str, reading: Reading) -> list[tuple[str, Reading]]:
         settings["document"] = "file"
     if builder.name == "csv" and reading.header is None:
         settings["header"] = True
+    if builder.name == "text" and not (reading.document or reading.separator):
+        settings.setdefault("document", "line")
     splits = {str(split): files for split, files in builder.config.data_files.items()}
     return [
         (file, msgspec.structs.replace(reading, format=format_of(file) or builder.name, split="all", **settings))
         for split in choose_split(path, list(splits), reading.split)
-        for file in (_as_given(file, path) for file in splits[split])
+        for file in splits[split]
     ]
 
 

@@ -7,16 +7,20 @@ import io
 import lzma
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shardsmith.core.errors import UserError
+from shardsmith.core.urls import is_url
+from shardsmith.split.stamps import Stamp
 
 SIGNATURE_BYTES = 512
 READ_BYTES = 2**16
 LONGEST_ZSTD_WINDOW = 31  # as a power of two: what `zstd --long=31` writes, as in Reddit's dumps
+
+Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
 
 
 class Kind(NamedTuple):
@@ -53,8 +57,16 @@ SIGNATURES = re.compile(
 )
 
 
+def opener_for(files: Sequence[Stamp], commit: str | None, until: int | None = None) -> Opener:
+    """Every file that a source names is opened by one of these. The stream is buffered, and can seek."""
+    if not (files and is_url(files[0]["path"])):
+        return open_file
+    from shardsmith.split.remote_files import RemoteFiles
+
+    return RemoteFiles(files, commit, until).open
+
+
 def open_file(path: str) -> IO[bytes]:
-    """Every file that a source names is opened here. The stream is buffered, and can seek."""
     try:
         return Path(path).open("rb")
     except OSError as error:
@@ -83,9 +95,9 @@ def decompressed(stream: IO[bytes], compression: str) -> IO[bytes]:
     return io.BufferedReader(pa.CompressedInputStream(stream, compression), READ_BYTES)
 
 
-def zstd_window_bytes(path: str) -> int:
+def zstd_window_bytes(path: str, opener: Opener = open_file) -> int:
     """The memory that unpacking the file's first frame takes, if its header says."""
-    with open_file(path) as stream:
+    with opener(path) as stream:
         header = stream.read(6)
     has_window = len(header) == 6 and header.startswith(b"\x28\xb5\x2f\xfd") and not header[4] & 0b100000
     return 2 ** min(10 + (header[5] >> 3), LONGEST_ZSTD_WINDOW) if has_window else 0
