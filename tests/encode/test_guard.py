@@ -2,7 +2,7 @@
 
 import pytest
 from support.corpus import BERT, GPT2, T5, paragraphs, speeches
-from support.tokenizer_zoo import expected_ids, for_a_large_run, saved
+from support.tokenizer_zoo import SPACED_MARKS, expected_ids, for_a_large_run, saved
 
 from shardsmith.core.texts import from_strings, to_strings
 from shardsmith.encode import encoder as encoder_module
@@ -85,7 +85,7 @@ def test_the_audit_redoes_everything_after_a_fault_that_no_probe_shows(name, tex
 def test_a_pattern_whose_pieces_may_span_a_space_is_not_cut(name, engine, monkeypatch):
     monkeypatch.setattr(encoder_module, "cuts_hold", lambda *_: True)
     monkeypatch.setattr(encoder_module, "REFERENCE_PASSAGE_BYTES", 100)
-    encoder, texts = for_a_large_run(saved(name)[1], engine=engine), [*speeches()[:3], "so, , and, . " * 3000]
+    encoder, texts = for_a_large_run(saved(name)[1], engine=engine), [*speeches()[:3], SPACED_MARKS]
     assert encoder.encode(texts).tolist() == expected_ids(saved(name)[0], texts)
     assert not encoder.audit_failed
 

@@ -36,6 +36,7 @@ DEEPSEEK_WORDS = (
     r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*"""
     r"|\s*[\r\n]+|\s+(?!\S)|\s+",
 )
+SPACED_MARKS = "so, , and, . " * 3000  # under BLOOM's pattern, this gives pieces that span a space
 BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
 ADDED = ["covid", "Größe", "<tool>", "new york", "  ", "    "]
 
@@ -59,7 +60,7 @@ def trained(model, trainer, **steps):
     for step, value in steps.items():
         setattr(backend, step, value)
     backend.train_from_iterator(
-        paragraphs()[:300], trainer(vocab_size=700, show_progress=False, special_tokens=["<unk>"])
+        [*paragraphs()[:300], SPACED_MARKS], trainer(vocab_size=700, show_progress=False, special_tokens=["<unk>"])
     )
     return TokenizersBackend(tokenizer_object=backend, unk_token="<unk>")
 

@@ -22,10 +22,10 @@ from shardsmith.encode.reference import Reference
 from shardsmith.store.vocabulary import Vocabulary
 
 SMALL_RUN_BYTES = 1 << 20  # the reference encodes this much in the time that the engine takes to start
-BATCH_BYTES = 1 << 20
+BATCH_BYTES = 1 << 20  # among all threads: a batch takes up to 100 times its size in memory
 PASSAGE_BYTES = 8 << 10
 REFERENCE_PASSAGE_BYTES = 256 << 10  # it needs cuts only to bound its memory
-MOST_THREADS = 4  # each has word caches of its own
+MOST_THREADS = 4  # more would leave each too small a batch and word cache
 
 Texts: TypeAlias = Ragged | pa.Array | pa.ChunkedArray | list[str]  # a Ragged holds UTF-8 bytes
 
@@ -63,7 +63,7 @@ class Encoder:
         self._bytes_seen, self._is_admitted = 0, False
         if engine == "auto":
             try:
-                self._engine = Engine(self._pipeline, self._reference, self.vocabulary.id_type)
+                self._engine = Engine(self._pipeline, self._reference, self.vocabulary.id_type, self._threads)
             except Unsupported as reason:
                 self.refusal = str(reason)
 
@@ -115,6 +115,7 @@ class Encoder:
             self.audit_failed = True
         except Unsupported as reason:
             self.refusal = str(reason)
+            log.warning("The fast engine does not take this tokenizer: %s", reason)
         self._engine = None
         return None
 
@@ -130,7 +131,7 @@ class Encoder:
 
     def _in_batches(self, encode: Encode, texts: Ragged, threads: int) -> Ragged:
         with ThreadPoolExecutor(threads) as pool:
-            parts = (pool.map if threads > 1 else map)(encode, batches(texts, BATCH_BYTES))
+            parts = (pool.map if threads > 1 else map)(encode, batches(texts, BATCH_BYTES // threads))
             return Ragged.collect(parts, self.vocabulary.id_type, len(texts.values))  # few have more ids than bytes
 
 

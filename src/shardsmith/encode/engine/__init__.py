@@ -24,6 +24,7 @@ from shardsmith.encode.pipeline import Pipeline, Step
 from shardsmith.encode.reference import Reference
 
 MODELS: dict[str, Callable[[Step], Encode]] = {"BPE": BPE, "WordPiece": WordPiece, "Unigram": Unigram}
+SLOT_BITS = 20  # the threads divide 2^20 slots among their word caches
 
 
 class Engine:
@@ -31,7 +32,8 @@ class Engine:
 
     name = "shardsmith"
 
-    def __init__(self, pipeline: Pipeline, reference: Reference, id_type: np.dtype) -> None:
+    def __init__(self, pipeline: Pipeline, reference: Reference, id_type: np.dtype, threads: int) -> None:
+        self._slot_bits = SLOT_BITS - (threads - 1).bit_length()
         self._pipeline, self._id_type = pipeline, id_type
         self._raw_tokens = AddedTokens(pipeline.matched_tokens, False, reference)
         self._normal_tokens = AddedTokens(pipeline.matched_tokens, True, reference)
@@ -42,7 +44,7 @@ class Engine:
     def _make_steps(self) -> tuple[list[Rewrite], Encode]:
         """The steps that learn as they go, and so serve one thread at a time."""
         normalizers = list(map(rewrite_of, self._pipeline.normalizers))
-        return normalizers, chain(stages_of(self._pipeline, self._id_type), self._model)
+        return normalizers, chain(stages_of(self._pipeline, self._id_type, self._slot_bits), self._model)
 
     def encode(self, texts: Ragged) -> Ragged:
         to_arrow(texts).validate(full=True)  # on bytes that are not UTF-8, a kernel could read out of bounds

@@ -21,7 +21,6 @@ from shardsmith.encode.engine.utf8 import (
     Substitution,
     bytes_of,
     character_table,
-    copy,
     extract,
     met_characters,
     prepend,
@@ -36,7 +35,9 @@ from shardsmith.encode.reference import normalizer_of
 
 # What is known of a character. Joining too much is safe: it only hands the reference a longer cluster.
 CHANGES, JOINS_PREVIOUS, JOINS_NEXT = 1, 2, 4
-NOT_PLAIN = 0xFF  # in the table of ASCII bytes
+# A byte is plain if it is ASCII that joins nothing and becomes one byte. The table of bytes flags all others.
+NOT_PLAIN = 0x100
+BLOCK = 8
 VIRAMA = 9  # the combining class of the marks that join two consonants
 
 
@@ -86,14 +87,14 @@ class ByCluster:
         self._clusters = WordCache(np.dtype(np.uint8), slot_bits=17)
         self._facts = character_table()
         self._learn_characters()
-        self._plain = np.full(256, NOT_PLAIN, np.uint8)
+        self._plain = np.arange(256, dtype=np.uint16) | NOT_PLAIN
         for code in range(128):
             normal = self._normalize(chr(code)).encode()
             if len(normal) == 1 and not self._facts[code] & (JOINS_PREVIOUS | JOINS_NEXT):
                 self._plain[code] = normal[0]
 
     def __call__(self, texts: Ragged) -> Ragged:
-        mapped = Ragged(np.empty_like(texts.values), texts.offsets)
+        mapped = Ragged(texts.values.copy(), texts.offsets)
         starts, stops = np.empty((2, len(texts.values)), np.int64)
         while True:
             tables = self._plain, self._facts
@@ -144,7 +145,7 @@ def _find_clusters(
     starts: np.ndarray,
     stops: np.ndarray,
 ) -> tuple[int, bool]:
-    """Copy the text with its plain ASCII mapped, and list the clusters that may need more than that.
+    """Map the plain bytes in `mapped`, which is a copy of the text, and list the clusters that may need more than that.
 
     Return how many there are, and whether an unseen character makes it all void.
     """
@@ -154,9 +155,8 @@ def _find_clusters(
         cluster_start, is_listed, is_open = position, False, False
         while position < stop:
             run_start = position
-            while not is_open and position < stop and plain[data[unsigned(position)]] != NOT_PLAIN:
-                mapped[unsigned(position)] = plain[data[unsigned(position)]]
-                position += 1
+            if not is_open and data[unsigned(position)] < 0x80:
+                position = _map_plain_run(data, position, stop, plain, mapped)
             if position == stop:
                 break
             if position > run_start:
@@ -167,7 +167,7 @@ def _find_clusters(
                 facts_of[code], met_unseen = MET, True
             if not is_open and not facts & JOINS_PREVIOUS:
                 cluster_start, is_listed = position, False
-            position = copy(data, position, position + width, mapped, position)
+            position += width
             if facts and not is_listed:
                 starts[count], is_listed = cluster_start, True
                 count += 1
@@ -175,3 +175,21 @@ def _find_clusters(
                 stops[count - 1] = position
             is_open = facts & JOINS_NEXT != 0
     return count, met_unseen
+
+
+@kernel(allocates=False)
+def _map_plain_run(data: np.ndarray, position: int, stop: int, plain: np.ndarray, mapped: np.ndarray) -> int:
+    """Return where the run ends. Whole blocks go first, as they need one test each."""
+    while position + BLOCK <= stop:
+        flags = 0
+        for step in range(BLOCK):
+            byte = plain[data[unsigned(position + step)]]
+            mapped[unsigned(position + step)] = byte & 0xFF
+            flags |= byte
+        if flags & NOT_PLAIN:
+            break
+        position += BLOCK
+    while position < stop and plain[data[unsigned(position)]] < NOT_PLAIN:
+        mapped[unsigned(position)] = plain[data[unsigned(position)]]
+        position += 1
+    return position

@@ -28,14 +28,14 @@ WORDS_KEPT = {
 MOSTLY_ASCII = 0.95
 
 
-def stages_of(pipeline: Pipeline, id_type: np.dtype) -> list[Stage]:
+def stages_of(pipeline: Pipeline, id_type: np.dtype, slot_bits: int) -> list[Stage]:
     """From normalized text to the words that the model gets."""
     steps, model = _effective_steps(pipeline), pipeline.model
     first: Step = steps[0] if steps else {"type": None}
     inside_words = seams.between_unigram_pieces(model) if model["type"] == "Unigram" else seams.no_seams()
 
     def cached(table: np.ndarray) -> list[Stage]:
-        return [partial(seams.cut_at, table), WordCache(id_type)]
+        return [partial(seams.cut_at, table), WordCache(id_type, slot_bits)]
 
     if kinds(steps) == ["WhitespaceSplit", "Metaspace"] and steps[1]["prepend_scheme"] == "always":
         return [
@@ -58,7 +58,7 @@ def stages_of(pipeline: Pipeline, id_type: np.dtype) -> list[Stage]:
     isolating = takewhile(lambda stage: isinstance(stage, Split) and stage.behavior == "Isolated", exact)
     table = seams.between_matches([stage.matcher for stage in isolating if isinstance(stage, Split)])
     last_split = max((place + 1 for place, stage in enumerate(exact) if isinstance(stage, Split)), default=0)
-    exact.insert(last_split, WordCache(id_type, slot_bits=19))
+    exact.insert(last_split, WordCache(id_type, slot_bits - 1))
     return [*marking, *([partial(_if_mostly_ascii, cached(table))] if table.any() else []), *exact]
 
 

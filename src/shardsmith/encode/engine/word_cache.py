@@ -35,7 +35,7 @@ class WordCache:
     Every word also has an entry, numbered in order of arrival, with its bytes and all its ids.
     """
 
-    def __init__(self, value_type: np.dtype, slot_bits: int = 20) -> None:
+    def __init__(self, value_type: np.dtype, slot_bits: int) -> None:
         self._type = value_type
         # One more slot, so that the table can start where a line of the processor's cache does.
         memory = np.zeros(4 * ((1 << slot_bits) + 1), np.uint64)
