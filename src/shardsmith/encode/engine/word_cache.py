@@ -67,13 +67,13 @@ class WordCache:
             self._slots[:] = self._count = self._most_ids = 0
             self._words, self._ids = np.empty(PADDING, np.uint8), np.empty(PADDING, self._type)
         old, first_id = self._count, self._id_offsets[self._count]
-        self._words = with_room(self._words, self._word_offsets[old], bounds[-1] - bounds[0])
+        self._words = _with_room(self._words, self._word_offsets[old], bounds[-1] - bounds[0])
         values, ahead = np.empty(2 * len(bounds), np.uint64), np.empty(4 * WORDS_AHEAD, np.uint64)
         entries = self._slot_of, self._words, self._word_offsets
         done, new = _look_up(data, _windows(data), bounds, self._slots, *entries, old, values, ahead)
         if new > old:
             ids = then(Ragged(self._words, self._word_offsets).slice(old, new))
-            self._ids = with_room(self._ids, first_id, len(ids.values))
+            self._ids = _with_room(self._ids, first_id, len(ids.values))
             self._ids[first_id : first_id + len(ids.values)] = ids.values
             self._id_offsets[old : new + 1] = first_id + ids.offsets
             windows = _windows(self._ids)
@@ -82,7 +82,7 @@ class WordCache:
         return values[: 2 * done + 2]
 
 
-def with_room(array: np.ndarray, filled: int, more: int) -> np.ndarray:
+def _with_room(array: np.ndarray, filled: int, more: int) -> np.ndarray:
     if filled + more + PADDING <= len(array):
         return array
     grown = np.empty(2 * filled + more + PADDING, array.dtype)
