@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from litdata.streaming import StreamingDataset, TokensLoader
 from support.exporting import contents
@@ -23,3 +24,8 @@ def test_the_loader_of_litgpt_reads_the_whole_stream(exporter):
 def test_the_same_config_gives_the_same_bytes(exporter, tmp_path):
     first = contents(exporter.run(export=EXPORTS).folder("litdata"))
     assert contents(exporter.run(output=str(tmp_path / "other")).folder("litdata")) == first
+
+
+def test_a_mixture_meets_its_budget(exporter):
+    folder = exporter.run(export="litdata", mix=4000).folder("litdata")
+    assert len(blocks(folder / "train", 1)) == pytest.approx(4000, rel=0.005)
