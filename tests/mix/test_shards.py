@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.corpus import BERT, GPT2, T5, documents, speeches
+from support.corpus import BERT, GPT2, REPOSITORY, T5, documents, speeches
 from support.mixing import short_texts, source
 
 import shardsmith
@@ -56,6 +56,14 @@ def test_a_new_budget_redoes_only_the_chunks_whose_documents_change(mixer):
     assert mixer.ran == {"mix": 1, "mask": len(after - before), "meta": 1}
     assert after & before and after - before
     assert mixer.weigh(4, 1).run().ran.keys() == {"mix", "mask", "meta"}
+
+
+def test_a_new_record_gives_what_a_fresh_run_gives(mixer):
+    chunks = mixer.run(mix={"max_repeats": 2}).ran["mask"]
+    source("long", [*documents(600), "One more record."])
+    content = mixer.run().meta["content"]
+    assert mixer.ran["tokenize"] == mixer.ran["measure"] == 1 and mixer.ran["mask"] < chunks / 2
+    assert mixer.run(cache="other-cache", output="other").meta["content"] == content
 
 
 def test_only_the_seed_of_mix_draws_another_sample(mixer):
@@ -110,7 +118,7 @@ def test_equal_texts_and_equal_chunks_are_taken_in_part(mixer):
 def test_conversations_are_never_cut_and_a_miss_is_reported(mixer):
     turns = '{"messages": [{"role": "user", "content": "Say %d"}, {"role": "assistant", "content": "%s"}]}\n'
     Path("talks.jsonl").write_text("".join(turns % (number, "word " * 100) for number in range(5)))
-    template = str(Path(__file__).parents[2] / "examples/data/chatml.jinja")
+    template = str(REPOSITORY / "examples/data/chatml.jinja")
     tokenizer = {"name": GPT2, "chat_template": template, "add_tokens": ["<|im_start|>", "<|im_end|>"]}
     mixer.run(sources=[{"path": "talks.jsonl", "chat": "messages"}], tokenizer=tokenizer, partition={"valid": 0})
     whole = mixer.copies("talks.jsonl")
