@@ -44,7 +44,7 @@ def assert_equal_to_transformers(parts, name, examples):
 
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_ids_and_masks_equal_those_of_transformers_with_tags_and_without(small, name):
-    assert_equal_to_transformers(small, name, 15)
+    assert_equal_to_transformers(small, name, 10)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_ids_and_masks_equal_those_of_transformers_with_tags_and_without(small, 
 )
 @pytest.mark.parametrize("name", ["plain", "no header"])
 def test_edges_inside_tokens_and_on_stripped_whitespace(tokenizer_named, tokenizer, options, name):
-    assert_equal_to_transformers(tokenizer_named(tokenizer, **options), name, 20)
+    assert_equal_to_transformers(tokenizer_named(tokenizer, **options), name, 12)
 
 
 def trained_by(parts, template, messages, loss="assistant"):

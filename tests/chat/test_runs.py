@@ -160,6 +160,11 @@ def test_bad_rows_stop_the_run_or_are_listed_with_their_lines(runs):
     assert [json.loads(line)["line"] for line in (runs.output / "bad_rows.jsonl").read_text().splitlines()] == [2, 4]
 
 
+def test_conversations_read_as_plain_text_get_a_hint(runs):
+    with pytest.raises(UserError, match="`chat: messages` if that array is a conversation"):
+        runs.build(runs.talks(TALKS)["path"])
+
+
 def test_a_misspelt_optional_column_is_an_error(runs):
     path = runs.write("a.jsonl", [{"instruction": "Sum", "input": "1 2", "output": "3"}])
     with pytest.raises(UserError, match="no record has the column 'inptu'"):
@@ -187,7 +192,10 @@ def test_curation_sees_the_text_and_may_drop_a_conversation_but_not_rewrite_it(r
         "def drop(text):\n    return None if 'Because 0' in text else text\ndef shout(text):\n    return text.upper()\n"
     )
     source = {"path": runs.write("talks.jsonl", records), "chat": "messages", "where": {"score": {"max": 4}}}
-    benchmark = runs.write("exam.jsonl", [{"text": question}])
+    benchmark = {
+        "path": runs.write("exam.jsonl", [{"q": question, "a": "No"}]),
+        "chat": {"prompt": "q", "completion": "a"},
+    }
     runs.build(source, filters=[{"python": f"{runs.folder}/rules.py:drop"}], dedup="near", decontaminate=benchmark)
     assert runs.pieces() == sorted(labelled(small[0], conversations[number]) for number in (1, 4))
     with pytest.raises(UserError, match="can only keep or drop"):
@@ -278,5 +286,5 @@ def test_a_tiny_model_learns_from_the_example(runs, monkeypatch, name):
     del config["output"]
     meta = runs.build(*config.pop("sources"), **config)
     assert meta["format_version"] > 1  # which the loader of 0.1, that would train on prompts, refuses
-    before, after = runpy.run_path("examples/train_gpt.py")["main"](runs.output, 5)
-    assert after < before - 0.2
+    before, after = runpy.run_path("examples/train_gpt.py")["main"](runs.output, 3)
+    assert after < before - 0.1

@@ -10,7 +10,7 @@ from shardsmith.config.source import Source
 # The keys of a source that say where its texts are. The others would do nothing here.
 READING_KEYS = {
     *("path", "name", "column", "join", "format", "header", "delimiter", "quote", "escape", "encoding", "document"),
-    *("separator", "records", "config", "split", "revision", "bad_rows"),
+    *("separator", "records", "config", "split", "revision", "bad_rows", "chat"),
 }
 
 

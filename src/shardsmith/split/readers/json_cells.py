@@ -124,6 +124,8 @@ class JsonCells:
             return f", or {SAVE_AS_RECORDS}"
         for key, value in _entries(record).items():
             if isinstance(value, list) and value and isinstance(value[0], dict | list):
+                if isinstance(value[0], dict) and value[0].keys() & {"role", "from"}:
+                    return f", or `chat: {key}` if that array is a conversation"
                 return f", or `records: {key}` if that array holds the records"
         return ""
 
