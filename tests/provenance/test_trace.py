@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -114,6 +115,7 @@ def test_a_file_of_two_sources_is_traced_in_the_one_named(build, traced, command
     answers = shardsmith.load(output, source="a")
     assert answers.trace(0) == answers.trace(-1) == [{"source": "a", "file": "pairs.csv", "line": 2, "id": "w1"}]
     assert answers.trace(0) == traced(output, "--row", 0, "--source", "a") == traced(output, "--row", 2)
+    assert re.search(r"row 0: .*; row 2 of train\n.*w2", command("inspect", output, "--row", 2)[1])
     assert answers.trace_record("pairs.csv", 2) == {"fate": "train", "rows": [0]}
     assert pickle.loads(pickle.dumps(answers)).trace_record(Path("pairs.csv"), 3)["fate"] == "empty"
 

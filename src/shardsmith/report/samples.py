@@ -21,12 +21,15 @@ class Sample(NamedTuple):
     shard: str
     number: int  # in the shard, from 0
     row: DecodedRow
+    partition: str
+    number_in_partition: int  # as `load` and `trace` count
 
     @property
     def caption(self) -> str:
         extras = {"masked": self.row.masked, "trained": self.row.trained, "padding": self.row.padding}
         sizes = [counted(self.row.ids, "id"), *(f"{count:,} {name}" for name, count in extras.items() if count)]
-        return f"{self.shard}, row {self.number:,}: {', '.join(sizes)}"
+        in_partition = f"row {self.number_in_partition} of {self.partition}"
+        return f"{self.shard}, row {self.number:,}: {', '.join(sizes)}; {in_partition}"
 
 
 def builder_of(output: Path, meta: Meta) -> RowBuilder:
@@ -52,7 +55,10 @@ def read_samples(
     decoder = Decoder(output / meta["tokenizer"]["path"])
     for shard, number in places:
         row = decode_row(_read_row(fetched(output, shard), number), builder, decoder, most_tokens)
-        yield Sample(meta["shards"][shard]["source"], shard, number, row)
+        facts = meta["shards"][shard]
+        paths = shards_of(meta, facts["partition"])
+        earlier = sum(meta["shards"][path]["rows"] for path in paths[: paths.index(shard)])
+        yield Sample(facts["source"], shard, number, row, facts["partition"], earlier + number)
 
 
 def _places(meta: Meta, partition: str, count: int, rng: random.Random) -> Iterator[tuple[str, int]]:
