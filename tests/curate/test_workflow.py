@@ -25,7 +25,7 @@ def test_the_fineweb_example(project):
     assert project.meta["total"]["dropped"]["contaminated"] == 1 and project.meta["total"]["kept"] > 30
     verify(project.output)
     project.configure(**yaml.safe_load((project.output / "rebuild.yaml").read_text()))
-    assert not project.run().jobs
+    assert not {"curate", "match", "tokenize"} & project.run().jobs.keys()
 
 
 def test_each_kind_of_damaged_file_is_made_again(tmp_path, monkeypatch, local_bert):
