@@ -121,3 +121,16 @@ def test_broken_csv_is_read_as_the_standard_library_reads_it_or_named(content, s
     else:
         assert texts == [row[1] for row in rows if len(row) == 2 and row[1]]
         assert len(bad_lines) == sum(len(row) != 2 and any(map(str.strip, row)) for row in rows)
+
+
+@settings(max_examples=100)
+@given(texts, sizes, st.sampled_from(["postgres", "mysql", "spark"]))
+def test_escaped_tables(texts, sizes, writer):
+    escapes, delimiter, quote, escape = {
+        "postgres": ({"\n": "\\n", "\r": "\\r", "\t": "\\t"}, "\t", "", "sql"),
+        "mysql": ({"\n": "\\\n", '"': '\\"', "\0": "\\0"}, ",", '"', "sql"),
+        "spark": ({'"': '\\"'}, ",", '"', "quotes"),
+    }[writer]
+    table = str.maketrans({"\\": "\\\\", **escapes})
+    lines = (f"{quote}{text.translate(table)}{quote}{delimiter}1\n" for text in ["text", *texts])
+    assert read_back("a.csv", "".join(lines).encode(), escape=escape, **sizes) == expected(texts)

@@ -90,7 +90,7 @@ def test_a_separator_ends_a_document(read, newline):
 
 
 PROSE = (Path(__file__).parents[2] / "examples/data/paragraphs.txt").read_text(encoding="utf-8")[:20_000]
-PARAGRAPHS = [" ".join(paragraph.split()) for paragraph in PROSE.split("\n\n")]
+PARAGRAPHS = [" ".join(paragraph.split()) for paragraph in PROSE.splitlines()]
 SENTENCES = re.split(r"(?<=[.?!]) ", " ".join(PARAGRAPHS))
 
 

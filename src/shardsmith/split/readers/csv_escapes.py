@@ -11,6 +11,7 @@ SQL_LETTERS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f", 
 SQL_CURE = (
     "If the file is a Postgres or MySQL export, set `escape: sql`; if backslashes are ordinary text, `escape: none`"
 )
+SQL_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 ONLY_SQL_ESCAPES = re.compile(rb"(?:[^\\]++|\\[nrtbfv\\])*+")
 # As in "one.\nTwo", but not in a Windows path, nor in "type \n".
 ESCAPED_NEWLINE = re.compile(rb"(?<!\S)(?!\w:|\.*\\)[^\s\\]++(?:\\r)?\\n")
@@ -23,8 +24,13 @@ def unescaped(cells: Ragged, escape: str, quote: bytes) -> Ragged:
     if escape == "quotes":
         pair = re.compile(rb"\\([\\%b])" % re.escape(quote or b'"'))
         return from_bytes([pair.sub(rb"\1", text) for text in texts])
-    pair = re.compile(rb"\\(.)", re.DOTALL)
-    return from_bytes([b"" if text == SQL_NULL else pair.sub(_sql_character, text) for text in texts])
+    return from_bytes([b"" if text == SQL_NULL else _sql_text(text) for text in texts])
+
+
+def _sql_text(text: bytes) -> bytes:
+    # Between escaped backslashes each one starts an escape, so the commonest can be replaced without a call for each.
+    parts = (part.replace(b"\\n", b"\n") for part in text.split(b"\\\\"))
+    return b"\\".join(SQL_ESCAPE.sub(_sql_character, part) for part in parts)
 
 
 def _sql_character(pair: re.Match[bytes]) -> bytes:
