@@ -32,6 +32,7 @@ class _Row:
     fields: list[bytes]
     start: int
     stop: int
+    has_enclosed_field: bool
 
     @cached_property
     def cells(self) -> list[str]:
@@ -111,19 +112,16 @@ def _refuse_sql_export(file: InputFile, blocks: Blocks, layout: Layout) -> None:
     raw = blocks.head[layout.start : rows[-1].stop]
     if any(SQL_NULL in row.fields for row in rows) and dialect.has_sql_null(raw):
         raise UserError(f"{file.name} has \\N as a whole field, and backslashes in its texts. {SQL_CURE}.")
-    quotes_in_fields = sum(field.count(b'"') for row in rows for field in row.fields)
-    if dialect.delimiter == b"\t" and raw.count(b'"') == quotes_in_fields and has_escaped_newlines(texts):
+    has_quoting = any(row.has_enclosed_field for row in rows)
+    if dialect.delimiter == b"\t" and not has_quoting and has_escaped_newlines(texts):
         raise UserError(f"{file.name} seems to have \\n in its texts for a line break. {SQL_CURE}.")
 
 
 def _encloses_fields(blocks: Blocks, start: int, dialect: Dialect) -> bool:
-    """Whether most of the first rows have a field in quotes, and not just one whose text starts with a quote."""
-    rows = list(islice(_rows(blocks, start, replace(dialect, quote=b"")), ROWS_SEARCHED))
-    mark = dialect.quote
-    enclosing = [
-        row for row in rows if mark and any(len(field) > 1 and field[:1] == field[-1:] == mark for field in row.fields)
-    ]
-    return len(enclosing) > len(rows) / 2
+    """Whether most of the first rows have a field in quotes. A null is never in quotes, and so says nothing."""
+    rows = list(islice(_rows(blocks, start, dialect), ROWS_SEARCHED))
+    enclosing = sum(row.has_enclosed_field for row in rows)
+    return enclosing > sum(not row.has_enclosed_field and SQL_NULL not in row.fields for row in rows)
 
 
 def _candidates(file: InputFile, blocks: Blocks) -> tuple[list[Dialect], int]:
@@ -164,7 +162,8 @@ def _rows(blocks: Blocks, start: int, dialect: Dialect) -> Iterator[_Row]:
             head = blocks.peek(2 * len(head))
             masked = dialect.masked(head)
         else:
-            yield _Row(fields, start, stop)
+            has_enclosed_field = head.count(b'"', start, stop) > sum(field.count(b'"') for field in fields)
+            yield _Row(fields, start, stop, has_enclosed_field)
             start = stop
 
 
