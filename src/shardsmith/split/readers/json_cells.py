@@ -60,15 +60,16 @@ class JsonCells:
         try:
             values = list(_column(records, column))
         except KeyError:
-            if not wanted.optional or "." in str(column):
+            other_keys = list(set().union(*records) - {column})
+            # Only the careful path finds a key that is spelt in another way, or that lacks one of its levels.
+            if not wanted.optional or "." in str(column) or matching(other_keys, column):
                 raise
-            if not matching(list(set().union(*records) - {column}), column):  # no other spelling of it is in use
-                self.file.note_lacking(_keys(next(record for record in records if column not in record)))
-                if any(column in record for record in records):
-                    self._note_found(column)
-                return _any_cells([dict.get(record, column) for record in records], wanted.key)
-            raise
-        if values:
+            self.file.note_lacking(_keys(next(record for record in records if column not in record)))
+            values = [dict.get(record, column) for record in records]
+            is_found = any(column in record for record in records)
+        else:
+            is_found = bool(values)
+        if is_found:
             self._note_found(column)
         return _any_cells(values, wanted.key)
 
