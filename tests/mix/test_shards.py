@@ -1,5 +1,6 @@
 """What a mixture puts in the shards."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -201,6 +202,9 @@ def test_the_loader_does_not_apply_the_weights_again(mixer):
     def epoch(**options):
         return sorted(row for batch in Sampler(shardsmith.load("results", "train"), 1, **options) for row in batch)
 
-    rows = list(range(mixer.run(mix=3_000).meta["train_size"]))
+    meta = mixer.run(mix=3_000).meta
+    # The true weights are so near the stored shares that applying them again would seldom show.
+    meta["config"]["sources"][1]["weight"] = 30
+    Path("results/dataset_meta.json").write_text(json.dumps(meta))
+    rows = list(range(meta["train_size"]))
     assert epoch() == rows != epoch(weights={"long": 1, "short": 1})
-    assert list(range(mixer.run(mix=False).meta["train_size"])) != epoch()
