@@ -21,6 +21,8 @@ def apply_filters(
     sieve: Sieve, filters: Sequence[Filter], columns: Mapping[str, Cells], place_of: Callable[[int], str]
 ) -> None:
     for entry in filters:
+        if not sieve.kept.any() and not entry.c4:  # which edits dropped texts too
+            continue
         if entry.python:
             python.apply(sieve, entry, columns, place_of)
         else:

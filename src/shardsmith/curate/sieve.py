@@ -46,13 +46,13 @@ class Sieve:
     @property
     def rows(self) -> np.ndarray:
         """Those of the texts that are still kept."""
-        return np.flatnonzero(self.kept)
+        return self.kept.nonzero()[0]
 
     def _drop_too_long(self) -> None:
         self.drop("too_long", self.texts.lengths > LONGEST_TEXT)
 
     def drop(self, reason: str, failing: np.ndarray) -> None:
-        rows = np.flatnonzero(failing & self.kept)
+        rows = (failing & self.kept).nonzero()[0]
         if len(rows):
             self.kept[rows] = False
             self.dropped[reason] = np.concatenate([self.dropped.get(reason, rows[:0]), rows])

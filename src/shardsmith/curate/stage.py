@@ -3,10 +3,11 @@
 Each result is a table of its own, and one that exists is kept. So a new benchmark file runs no filter again.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+import msgspec
 import numpy as np
 
 from shardsmith.config.curation import Condition, Filter
@@ -37,7 +38,7 @@ from shardsmith.store.curated import (
 from shardsmith.store.segments import read_cells, read_origins, read_texts, write_edit
 from shardsmith.store.sheets import write_sheet
 
-BATCH_BYTES = 2**19  # a batch's words then stay in the processor's cache from one rule to the next
+BATCH_BYTES = 2**20  # a batch's words then stay in the processor's cache from one rule to the next
 
 
 @dataclass
@@ -97,7 +98,9 @@ class Curator:
         codes = np.zeros(chunk.documents, np.uint8)
         reasons: dict[str, int] = {}
         texts, is_edited = [], False
-        for start, batch in _numbered_batches(read_texts(self.cache, chunk)):
+        # Slice by slice, since joining them would copy the text.
+        parts = (read_texts(self.cache, msgspec.structs.replace(chunk, slices=[rows])) for rows in chunk.slices)
+        for start, batch in _numbered_batches(parts):
             cells = {name: column.slice(start, start + len(batch)) for name, column in columns.items()}
             sieve = Sieve(batch)
             where.apply(sieve, self.where, cells)
@@ -125,7 +128,7 @@ class Curator:
         for number, first in enumerate(range(0, len(texts), SHEET_ROWS)):
             wanted = kept[first : first + SHEET_ROWS]
             signatures = np.zeros((len(wanted), minhash.SIGNATURE_BYTES), np.uint8)
-            for start, batch in _numbered_batches(texts.slice(first, first + len(wanted))):
+            for start, batch in _numbered_batches([texts.slice(first, first + len(wanted))]):
                 words = split_words(batch, normalised(), wanted[start : start + len(batch)], only_hashes=True)
                 if signs:
                     rows = np.flatnonzero(wanted[start : start + len(batch)])
@@ -141,10 +144,10 @@ class Curator:
             write_hits(self.cache.path(hits), all_hits, self.scanner.indexed[1])
 
 
-def _numbered_batches(texts: Ragged) -> Iterator[tuple[int, Ragged]]:
+def _numbered_batches(parts: Iterable[Ragged]) -> Iterator[tuple[int, Ragged]]:
     """Each with the row of its first text."""
     start = 0
-    for batch in batches(texts, BATCH_BYTES):
+    for batch in (batch for part in parts for batch in batches(part, BATCH_BYTES)):
         yield start, batch
         start += len(batch)
 

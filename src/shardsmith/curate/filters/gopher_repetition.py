@@ -34,8 +34,14 @@ def apply(sieve: Sieve, settings: GopherRepetition) -> None:
             limit(key, _top_gram_characters(sieve.words, suspects, size), characters)
     hashes, lengths = _running_totals(sieve.words)
     for size in range(5, 11):
-        repeated = _repeated_gram_characters(sieve.words.offsets, hashes, lengths, sieve.rows, size)
-        limit(f"max_{size}_grams", repeated, characters)
+        key = f"max_{size}_grams"
+        if (threshold := getattr(settings, key)) is not None and sieve.kept.any():
+            enough = characters * threshold + 1
+            limit(
+                key,
+                _repeated_gram_characters(sieve.words.offsets, hashes, lengths, sieve.rows, size, enough),
+                characters,
+            )
 
 
 @kernel
@@ -146,9 +152,12 @@ def _running_totals(words: Words) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _repeated_gram_characters(
-    offsets: np.ndarray, hashes: np.ndarray, lengths: np.ndarray, rows: np.ndarray, size: int
+    offsets: np.ndarray, hashes: np.ndarray, lengths: np.ndarray, rows: np.ndarray, size: int, enough: np.ndarray
 ) -> np.ndarray:
-    """The characters in runs of `size` words that were seen before. Runs are compared without their spaces."""
+    """The characters in runs of `size` words that were seen before, counted until a text has `enough` to fail.
+
+    Runs are compared without their spaces.
+    """
     result = np.zeros(len(offsets) - 1, np.int64)
     for row in rows:
         start, stop = offsets[row], offsets[row + 1] - size + 1
@@ -159,6 +168,8 @@ def _repeated_gram_characters(
             if enter(seen, extended(np.uint64(0), hashes[right] - hashes[left] * _power(length)))[1]:
                 result[row] += length
                 start += size
+                if result[row] > enough[row]:
+                    break
             else:
                 start += 1
     return result
