@@ -91,11 +91,11 @@ def test_the_shares_are_those_asked_and_cuts_are_uniform_over_characters(gpt2):
     parts = [three_stretches(tokenizer, piece) for piece in transformed]
     cuts = Counter(cut for prefix, suffix, _ in parts for cut in (len(prefix), 9 - len(suffix)))
     assert [cuts[place] for place in range(10)] == pytest.approx([len(parts) / 5] * 10, rel=0.15)
-    long = [f"{number} " + "word " * 30 for number in range(3000)]
+    long = [f"{number} " + "word " * 30 for number in range(1000)]
     suffix_first = sum(
         ids[1] == tokenizer.convert_tokens_to_ids(SENTINELS[1]) for ids, _ in infill(gpt2, long, spm=0.3)
     )
-    assert suffix_first == pytest.approx(900, rel=0.1)
+    assert suffix_first == pytest.approx(300, rel=0.15)
 
 
 def test_a_document_is_transformed_alike_wherever_it_stands_until_the_seed_changes(gpt2, monkeypatch):

@@ -185,7 +185,7 @@ def test_equal_texts_are_duplicates_but_never_share_ids(runs, small):
 
 
 def test_curation_sees_the_text_and_may_drop_a_conversation_but_not_rewrite_it(runs, small):
-    question, answer = (" ".join(paragraph.split()[:80]) for paragraph in paragraphs()[:2])
+    question, answer = (" ".join(paragraph.split()[:80]) for paragraph in paragraphs()[1:3])
     conversations = [talk(question, "Yes"), talk("Say it", answer), talk("Say it", answer + " Amen"), *TALKS[:3]]
     records = [{"messages": messages, "score": number} for number, messages in enumerate(conversations)]
     (runs.folder / "rules.py").write_text(

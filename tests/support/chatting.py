@@ -94,7 +94,7 @@ def untagged(name):
 @cache
 def chat_tokenizer(name, scratch, **options):
     """A tokenizer of the zoo with the templates' tokens, its folder, and an encoder."""
-    tokenizer = VARIATIONS[name][1]() if name in VARIATIONS else varied(name)
+    tokenizer = VARIATIONS[name]() if name in VARIATIONS else varied(name)
     turns = [AddedToken(token, special=True, normalized=False, **options) for token in ("<open>", "<close>")]
     tokenizer.add_special_tokens({"bos_token": "<bos>", "eos_token": "<eos>", "additional_special_tokens": turns})
     tokenizer.add_tokens(["<think>", "</think>"])
