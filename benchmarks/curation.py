@@ -17,7 +17,7 @@ from benchmarks.harness import measure, table
 from benchmarks.projects import GPT2, build, configure
 from shardsmith.config.curation import Filter
 from shardsmith.core.ragged import Ragged
-from shardsmith.core.texts import batches, from_strings
+from shardsmith.core.texts import batches, from_strings, to_strings
 from shardsmith.curate import contamination, matching, minhash
 from shardsmith.curate.characters import normalised
 from shardsmith.curate.filtering import apply_filters
@@ -31,17 +31,21 @@ KINDS = {"prose": "prose.csv", "code": "code.jsonl", "other languages": "multi.c
 SAMPLE_BYTES = 800_000
 SIGNED_BYTES = 10_000_000
 ITEMS = 3000
-SIZE_CLASSES = (3_000, 30_000, 300_000, 1_000_000)  # where each next one starts, in bytes
-LONGEST_SAMPLED = 2_000_000
+SIZE_CLASSES = (3_000, 30_000, 300_000)  # where each next one starts, in characters
+LONGEST_SAMPLED = 1_000_000
+LEAST_SAMPLED = 4
+# datatrove splits no words of a text that fails one of these, which makes it a hundred times as quick.
+BEFORE_WORDS = ("max_paragraphs", "max_paragraph_characters", "max_lines", "max_line_characters")
 METHOD = """\
 MB of text for each second of CPU, both on the same sample, with imports and warm-up left out. The filters run in
 FineWeb's order, and a dropped document goes no further. Our signatures include normalising the words and sorting the
-band keys; daft 128 hashes of 5 words split at spaces. The benchmark is 3,000 reviews and manual pages.
+band keys; daft makes 128 hashes of 5 words split at spaces. The benchmark is 3,000 reviews and manual pages.
 
 {steps}
 The whole run is `snakemake` on big.csv from an empty cache, start-up included: the four filters, near-dedup,
-decontamination, and GPT-2's `tokens`. datatrove's pipeline of the same steps would take about an hour. So it runs on a
-sample from each of five classes of document size, and each class's time, less start-up, is scaled to its bytes.
+decontamination, and GPT-2's `tokens`. datatrove's pipeline of the same steps would take over half an hour, so it is
+estimated. It runs on a sample of the documents that repeated lines rule out at once, and on one from each of four
+classes of size among the rest. Each sample's time, less start-up, is scaled to the bytes of its class.
 
 {whole}"""
 
@@ -120,9 +124,14 @@ def cpu_seconds(work: Callable[[Ragged], object], texts: Ragged) -> float:
 
 def size_classes(file: Path, rng: random.Random) -> tuple[list[list[str]], list[float]]:
     """A sample of each class, and how many times its bytes the whole class has."""
-    classes: list[list[str]] = [[] for _ in range(len(SIZE_CLASSES) + 1)]
-    for text in read_texts(file):
-        classes[bisect(SIZE_CLASSES, len(text))].append(text)
+    classes: list[list[str]] = [[] for _ in range(len(SIZE_CLASSES) + 2)]
+    for batch in batches(from_strings(list(read_texts(file))), BATCH_BYTES):
+        sieve = Sieve(batch)
+        apply_filters(sieve, [Filter.model_validate("gopher_repetition")], {}, str)
+        quick = {row for rule in BEFORE_WORDS for row in sieve.dropped.get(f"gopher_repetition.{rule}", ())}
+        quick.update(sieve.dropped.get("too_long", ()))  # perhaps not, but the doubt goes to datatrove
+        for row, text in enumerate(to_strings(batch)):
+            classes[-1 if row in quick else bisect(SIZE_CLASSES, len(text))].append(text)
     samples = [first_bytes(shuffled(iter(own), rng), SAMPLE_BYTES, LONGEST_SAMPLED) for own in classes]
     return samples, [size_of(own) / size_of(sample) for own, sample in zip(classes, samples, strict=True)]
 
@@ -154,7 +163,7 @@ def shuffled(texts: Iterator[str], rng: random.Random) -> list[str]:
 def first_bytes(texts: list[str], size: int, longest: int = 100_000) -> list[str]:
     """Without the few very long texts, of which one would be the whole sample."""
     fitting = [text for text in texts if len(text) <= longest]
-    return fitting[: np.searchsorted(np.cumsum([len(text) for text in fitting]), size) + 1]
+    return fitting[: max(np.searchsorted(np.cumsum([len(text) for text in fitting]), size) + 1, LEAST_SAMPLED)]
 
 
 def size_of(texts: list[str]) -> int:
