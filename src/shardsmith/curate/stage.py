@@ -3,6 +3,7 @@
 Each result is a table of its own, and one that exists is kept. So a new benchmark file runs no filter again.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -95,8 +96,7 @@ class Curator:
         return None if verdicts.edit and not self.cache.path(verdicts.edit.table).exists() else verdicts
 
     def _filter(self, chunk: Chunk, columns: Mapping[str, Cells], text_table: str) -> Verdicts:
-        codes = np.zeros(chunk.documents, np.uint8)
-        reasons: dict[str, int] = {}
+        dropped: dict[str, list[np.ndarray]] = defaultdict(list)
         texts, is_edited = [], False
         # Slice by slice, since joining them would copy the text.
         parts = (read_texts(self.cache, msgspec.structs.replace(chunk, slices=[rows])) for rows in chunk.slices)
@@ -106,13 +106,17 @@ class Curator:
             where.apply(sieve, self.where, cells)
             apply_filters(sieve, self.filters, cells, partial(self._place_of, chunk, start))
             for reason, rows in sieve.dropped.items():
-                codes[start + rows] = reasons.setdefault(reason, len(reasons) + 1)
+                dropped[reason].append(start + rows)
             texts.append(sieve.texts)
             is_edited = is_edited or not _are_equal(batch, sieve.texts)
+        # Sorted, so that the codes do not depend on where the batches were cut.
+        codes, reasons = np.zeros(chunk.documents, np.uint8), sorted(dropped)
+        for code, reason in enumerate(reasons, 1):
+            codes[np.concatenate(dropped[reason])] = code
         if not is_edited:
-            return Verdicts(codes, list(reasons), None)
+            return Verdicts(codes, reasons, None)
         hashes = np.concatenate([hash_each(batch) for batch in texts])
-        return Verdicts(codes, list(reasons), write_edit(self.cache, text_table, texts, hashes))
+        return Verdicts(codes, reasons, write_edit(self.cache, text_table, texts, hashes))
 
     def _place_of(self, chunk: Chunk, start: int, row: int) -> str:
         origins = read_origins(self.cache, chunk)
