@@ -16,7 +16,7 @@ from shardsmith.curate.characters import normalised
 from shardsmith.curate.words import Words, extended, phrase_hash, split_words
 from shardsmith.store.curated import Hits
 
-MOST_RUNS = 15_000_000  # about as many words of benchmarks. Building the index takes 40 bytes for each
+MOST_RUNS = 10_000_000  # about as many words of benchmarks. Building the index takes 50 bytes for each
 BITS_PER_RUN = 32
 
 
