@@ -155,6 +155,17 @@ def test_nanotron_resolves_the_tokenizer_that_made_the_ids(tmp_path, monkeypatch
     assert last_id == (loaded.eos_token_id if loaded.eos_token else loaded.sep_token_id)
 
 
+def test_nanotron_gets_a_copy_of_a_pinned_tokenizer_since_the_name_means_the_newest(exporter):
+    def named(**config):
+        folder = exporter.run(export="datatrove", **config).folder("datatrove")
+        return (folder / "train/train.ds.metadata").read_text().partition("|")[0]
+
+    assert named() == GPT2
+    facts = exporter.meta["tokenizer"]
+    pinned = named(tokenizer={"name": GPT2, "revision": facts["commit"]})
+    assert pinned == str(exporter.build.output.resolve() / facts["path"])
+
+
 def test_per_source_gives_each_source_its_files_and_its_weight(exporter, tmp_path):
     weights = {"../web text": 6, "Web_Text": 2, "held out": None}
     sources = [

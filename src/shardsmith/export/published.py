@@ -101,7 +101,8 @@ class PublishedRows:
 def tokenizer_name(output: Path, meta: Meta) -> str:
     """What `AutoTokenizer.from_pretrained` resolves, from any working folder, to the tokenizer that made the ids."""
     facts, settings = meta["tokenizer"], meta["config"]["tokenizer"]
-    altered = any(settings.get(key) for key in ("revision", "special_tokens", "add_tokens"))
+    # The saved config always has a `revision`, since it pins the commit. Only the facts say whether one was asked for.
+    altered = "revision" in facts or settings["special_tokens"] or settings.get("add_tokens")
     if facts["name"] and facts["commit"] and not altered:
         return facts["name"]
     return str(output.resolve() / facts["path"])

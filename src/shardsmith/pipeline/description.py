@@ -136,6 +136,8 @@ def _describe_tokenizer(build: Build, stored: StoredTokenizer, total: Accounts) 
         special_ids={role: getattr(vocabulary, role) for role in ("pad", "bos", "eos", "unk", "mask")},
         max_length=vocabulary.max_length,
     )
+    if revision := build.config.tokenizer.revision:
+        facts["revision"] = revision
     if stored.training:
         facts["training"] = stored.training
     if tokenize.engine != tokenize.settings.engine:

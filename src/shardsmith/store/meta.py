@@ -58,6 +58,7 @@ class TokenizerFacts(TypedDict):
     path: str
     vocab_size: int
     special_ids: dict[str, int | None]
+    revision: NotRequired[str]  # the branch, tag or commit that the user asked for, if any
     engine_withdrawn: NotRequired[bool]  # a fast engine failed an audit, and so made none of these ids
     max_length: NotRequired[int | None]  # the longest row that its model takes, if the tokenizer says
     training: NotRequired[TrainingFacts]
