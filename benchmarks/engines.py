@@ -14,9 +14,9 @@ from transformers import TokenizersBackend
 
 from benchmarks.harness import table
 from shardsmith.config.tokenizer import Tokenizer
+from shardsmith.core.byte_level import BYTE_OF
 from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.pipeline import FALLBACK_PIECES
-from shardsmith.tokenizer.byte_level import BYTE_OF
 from shardsmith.tokenizer.loading import load_tokenizer
 from shardsmith.tokenizer.saving import save_tokenizer
 

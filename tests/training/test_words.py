@@ -1,5 +1,6 @@
 from collections import Counter
 from functools import cache
+from unittest import mock
 
 import pyarrow as pa
 import pytest
@@ -18,9 +19,7 @@ def pipeline(preset):
     return PRESETS[preset].pipeline(preset in ("gpt", "t5"))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-@given(texts=TEXTS)
-def test_counts_equal_those_of_the_pipeline_on_whole_documents(preset, texts):
+def assert_counts_equal_those_of_the_pipeline(preset, texts):
     tokenizer = pipeline(preset)
     expected = Counter()
     for text in [texts[0], *texts[1:] * 3]:
@@ -28,6 +27,18 @@ def test_counts_equal_those_of_the_pipeline_on_whole_documents(preset, texts):
         expected.update(word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(normalized))
     array = pa.array(texts, pa.large_string())
     assert PRESETS[preset].count([(array[:1], 1), (array[1:], 3)], tokenizer) == dict(expected)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@given(texts=TEXTS)
+def test_counts_equal_those_of_the_pipeline_on_whole_documents(preset, texts):
+    assert_counts_equal_those_of_the_pipeline(preset, texts)
+
+
+@given(texts=TEXTS)
+def test_counts_hold_where_the_engine_takes_over_the_splitting(texts):
+    with mock.patch("shardsmith.tokenizer.training.words.SMALL_SAMPLE_BYTES", len(texts[0].encode()) + 1):
+        assert_counts_equal_those_of_the_pipeline("gpt", texts)
 
 
 @pytest.mark.parametrize("preset", ["gpt", "bert"])

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shardsmith.core.byte_level import BYTE_OF
 from shardsmith.core.compiled import kernel
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import from_bytes
 from shardsmith.encode.pipeline import Pipeline, kinds
-from shardsmith.tokenizer.byte_level import BYTE_OF
 
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 ADDED, TAKES_SPACE_BEFORE, TAKES_SPACE_AFTER = 1, 2, 4

@@ -2,8 +2,8 @@
 
 import string
 
+from shardsmith.core.byte_level import BYTE_OF
 from shardsmith.encode.pipeline import HIDDEN, Pipeline, kinds
-from shardsmith.tokenizer.byte_level import BYTE_OF
 
 PLAIN_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \t\n\r"
 

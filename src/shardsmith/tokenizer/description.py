@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tokenizers
 
+from shardsmith.core.byte_level import BYTE_OF
 from shardsmith.store.vocabulary import Vocabulary
-from shardsmith.tokenizer.byte_level import BYTE_OF
 
 SENTENCE_END = re.compile(r"""[)\]"'”’»」』）]*[.!?…。！？｡؟۔।॥።։]+[)\]"'”’»」』）]*""")
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")

@@ -6,6 +6,7 @@ from itertools import takewhile
 import numpy as np
 from tokenizers import pre_tokenizers
 
+from shardsmith.core.byte_level import BYTE_OF
 from shardsmith.core.ragged import Ragged
 from shardsmith.encode.engine import seams
 from shardsmith.encode.engine.splitting import Matcher, Split, escape, regex_members
@@ -13,7 +14,6 @@ from shardsmith.encode.engine.stages import Encode, Stage, Unsupported, chain, r
 from shardsmith.encode.engine.utf8 import Substitution, extract, prepend, start_with
 from shardsmith.encode.engine.word_cache import WordCache
 from shardsmith.encode.pipeline import GPT2_WORDS, Pipeline, Step, kinds
-from shardsmith.tokenizer.byte_level import BYTE_OF
 
 # Some pre-tokenizers have no pattern, and follow editions of Unicode of their own. Their patterns here use two sets
 # that are found by trial: the characters that they drop, and those that they set apart from a letter.
@@ -128,13 +128,18 @@ def _splitting(step: Step) -> list[Stage]:
         pattern = step["pattern"].get("Regex") or escape(step["pattern"].get("String", ""))
         return [Split(Matcher(pattern), step["behavior"], step["invert"])]
     if kind == "ByteLevel":
-        spelling = rewriting(Substitution({byte: chr(code) for code, byte in BYTE_OF.items()}))
+        spelling = rewriting(byte_spelling())
         return [Split(Matcher(GPT2_WORDS)), spelling] if step["use_regex"] else [spelling]
     if kind == "Metaspace":
         mark = step["replacement"]
         spelling = rewriting(Substitution({ord(" "): mark}))
         return [Split(Matcher(f"{ANY}[^ {escape(mark)}]*")), spelling] if step["split"] else [spelling]
     raise Unsupported(f"it has a {kind} pre-tokenizer")
+
+
+def byte_spelling() -> Substitution:
+    """Writes each byte as the character that stands for it in a byte-level vocabulary."""
+    return Substitution({byte: chr(code) for code, byte in BYTE_OF.items()})
 
 
 def _matcher_of(step: Step) -> Matcher:

@@ -87,7 +87,7 @@ PRESETS = {
     ),
     "gpt": Preset(
         _gpt,
-        lambda texts, _: count_gpt_words(texts),
+        count_gpt_words,
         learn_bpe,
         {"eos": "<|endoftext|>", "bos": "<|endoftext|>", "pad": "<|pad|>"},
         _sizes({"model_type": "gpt2"}, {"n_embd": 1280, "n_layer": 36, "n_head": 20}),

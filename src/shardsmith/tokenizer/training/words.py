@@ -6,16 +6,18 @@ words without it.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import xxhash
-from gigatoken.gigatoken_rs import pretokenized_counts
 from tokenizers import Tokenizer
 
 from shardsmith.core.ragged import Ragged
-from shardsmith.core.texts import from_arrow, to_arrow
-from shardsmith.tokenizer.byte_level import BYTE_OF
+from shardsmith.core.texts import from_arrow, to_arrow, to_strings
+from shardsmith.encode.engine.pre_tokenizing import byte_spelling
+from shardsmith.encode.engine.splitting import Matcher
+from shardsmith.encode.pipeline import GPT2_WORDS
 
 Texts = Iterable[tuple[pa.LargeStringArray, int]]  # with how many times each counts
 Words = dict[str, int]
@@ -25,6 +27,7 @@ Words = dict[str, int]
 LONGEST_STRETCH = 10_000
 LONGEST_WORD = 256
 STRETCHES_PER_CALL = 32
+SMALL_SAMPLE_BYTES = 100_000  # the tokenizer splits this much sooner than Numba starts
 
 
 def count_words(texts: Texts, tokenizer: Tokenizer, breaks: str) -> Words:
@@ -41,14 +44,24 @@ def count_words(texts: Texts, tokenizer: Tokenizer, breaks: str) -> Words:
     return _cut_long_words(words)
 
 
-def count_gpt_words(texts: Texts) -> Words:
-    """For GPT-2's pre-tokenizer with no normalizer, which gigatoken has built in."""
-    separator = b"\xff"  # never part of UTF-8
-    spelling = sorted(BYTE_OF, key=BYTE_OF.__getitem__)
+def count_gpt_words(texts: Texts, tokenizer: Tokenizer) -> Words:
+    """For GPT-2's pre-tokenizer with no normalizer, whose pattern the fast engine can follow."""
+    matcher, pre_tokenize = Matcher(GPT2_WORDS), tokenizer.pre_tokenizer.pre_tokenize_str
     words: Words = defaultdict(int)
+    bytes_seen, tallies = 0, []
     for array, times in texts:
-        for word, count in pretokenized_counts(separator.join(array.view(pa.large_binary()).to_pylist()), separator):
-            words[word.decode("latin-1").translate(spelling)] += count * times
+        whole = from_arrow(array)
+        bytes_seen += len(whole.values)
+        if bytes_seen < SMALL_SAMPLE_BYTES:
+            for word, _ in chain.from_iterable(map(pre_tokenize, to_strings(whole))):
+                words[word] += times
+        else:
+            tallies.append(_tally(matcher.split(whole).texts, times))
+    spell = byte_spelling()
+    for batch in _totals(tallies):
+        spellings = to_strings(spell(from_arrow(batch["text"])))
+        for word, count in zip(spellings, batch["count_sum"].to_pylist(), strict=True):
+            words[word] += count
     return _cut_long_words(words)
 
 
@@ -84,24 +97,31 @@ def _joined(stretches: list[str]) -> Iterator[str]:
 
 def _stretches_by_count(texts: Texts, breaks: str) -> Iterator[tuple[int, list[str]]]:
     """Batches of distinct stretches, each with the number of times that every one of them occurs."""
-    tables = []
-    for array, times in texts:
-        stretches, counts = _cut_before(array, breaks).value_counts().flatten()
-        tables.append(pa.table({"stretch": stretches, "count": counts.to_numpy() * times}))
-    if tables:
-        totals = pa.concat_tables(tables).group_by("stretch", use_threads=False).aggregate([("count", "sum")])
-        tables.clear()
-        for batch in totals.to_batches(max_chunksize=2**14):
-            by_count = defaultdict(list)
-            for stretch, count in zip(batch["stretch"].to_pylist(), batch["count_sum"].to_pylist(), strict=True):
-                by_count[count].append(stretch)
-            yield from by_count.items()
+    for batch in _totals([_tally(_cut_before(array, breaks), times) for array, times in texts]):
+        by_count = defaultdict(list)
+        for stretch, count in zip(batch["text"].to_pylist(), batch["count_sum"].to_pylist(), strict=True):
+            by_count[count].append(stretch)
+        yield from by_count.items()
 
 
-def _cut_before(texts: pa.LargeStringArray, breaks: str) -> pa.LargeStringArray:
+def _tally(texts: Ragged, times: int) -> pa.Table:
+    distinct, counts = to_arrow(texts).value_counts().flatten()
+    return pa.table({"text": distinct, "count": counts.to_numpy() * times})
+
+
+def _totals(tallies: list[pa.Table]) -> list[pa.RecordBatch]:
+    """Each distinct `text` with its `count_sum`. The list of tallies is emptied, to free their memory."""
+    if not tallies:
+        return []
+    totals = pa.concat_tables(tallies).group_by("text", use_threads=False).aggregate([("count", "sum")])
+    tallies.clear()
+    return totals.to_batches(max_chunksize=2**14)
+
+
+def _cut_before(texts: pa.LargeStringArray, breaks: str) -> Ragged:
     """The same bytes under more offsets."""
     whole = from_arrow(texts)
     is_break = np.isin(np.arange(256), list(breaks.encode()))
     is_cut = np.append(is_break[whole.values], True)
     is_cut[whole.offsets] = True
-    return to_arrow(Ragged(whole.values, np.flatnonzero(is_cut)))
+    return Ragged(whole.values, np.flatnonzero(is_cut))
