@@ -2,22 +2,22 @@
 
 import re
 
-from shardsmith.split.readers.csv_header import Layout
+from shardsmith.split.readers.csv_header import TableShape
 from shardsmith.split.readers.csv_record import Dialect
 
 LINES_TRIED = 20
 
 
-def guess_start(layout: Layout, has_quotes: bool, data: bytes, place: int, is_all: bool) -> int | None:
-    """A `Guess`, once given the table's layout and whether its head has a quote."""
-    dialect = layout.dialect
+def guess_start(shape: TableShape, has_quotes: bool, data: bytes, place: int, is_all: bool) -> int | None:
+    """A `Guess`, once given the table's shape and whether its head has a quote."""
+    dialect = shape.dialect
     data = dialect.masked(data)
     start = place - 1
     is_quoted = _is_quoted(dialect, data, start)
     if is_quoted is None:
         # No quote tells. Either few fields are quoted, or all of this lies in one that is.
         lines = data[start:].split(dialect.newline, LINES_TRIED)[1:-1]
-        look_like_records = lines and all(line.count(dialect.delimiter) == layout.width - 1 > 0 for line in lines)
+        look_like_records = lines and all(line.count(dialect.delimiter) == shape.width - 1 > 0 for line in lines)
         if has_quotes and not look_like_records and not is_all:
             return None
         return data.find(dialect.newline, start) + 1 or None

@@ -20,7 +20,7 @@ SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t|]*(\r\n|\n|\r)', re.IGNOR
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableShape:
     dialect: Dialect
     width: int
     positions: list[int | None]  # of the wanted columns
@@ -47,7 +47,7 @@ class _Row:
         return all(matching(self.cells, name) for name in names)
 
 
-def find_layout(file: InputFile, blocks: Blocks) -> Layout:
+def find_shape(file: InputFile, blocks: Blocks) -> TableShape:
     needed = list(file.reading.columns) or [cell.column for cell in file.reading.cells if not cell.optional]
     names = [column for column in needed if isinstance(column, str)]
     if file.reading.header is None and needed and not names:
@@ -74,10 +74,10 @@ def find_layout(file: InputFile, blocks: Blocks) -> Layout:
         )
         raise file.column_error(missing, cells, "is missing", ", or else `delimiter`, `quote` or the line of `header`")
     start = start if file.reading.header is False else header.stop
-    layout = Layout(dialect, len(header.cells), file.positions(header.cells), start)
+    shape = TableShape(dialect, len(header.cells), file.positions(header.cells), start)
     if file.reading.escape is None and file.is_at_start:
-        _refuse_sql_export(file, blocks, layout)
-    return layout
+        _refuse_sql_export(file, blocks, shape)
+    return shape
 
 
 def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -> tuple[Dialect, _Row]:
@@ -95,21 +95,21 @@ def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -
     return spaced, next(_rows(blocks, header.start, spaced))
 
 
-def _refuse_sql_export(file: InputFile, blocks: Blocks, layout: Layout) -> None:
+def _refuse_sql_export(file: InputFile, blocks: Blocks, shape: TableShape) -> None:
     """Read as CSV, its `\\n` would stay two characters. Valid CSV has backslashes too, so it takes more to tell."""
-    dialect = layout.dialect
+    dialect = shape.dialect
     if b"\\" not in blocks.head:
         return
-    rows = list(islice(_rows(blocks, layout.start, dialect), ROWS_SEARCHED_FOR_ESCAPES))
+    rows = list(islice(_rows(blocks, shape.start, dialect), ROWS_SEARCHED_FOR_ESCAPES))
     for row, following in pairwise(rows):
-        if row.fields[-1].endswith(b"\\") and following.filled and len(following.fields) != layout.width:
+        if row.fields[-1].endswith(b"\\") and following.filled and len(following.fields) != shape.width:
             raise UserError(f"{file.name} has a record that seems to go on after a backslash. {SQL_CURE}.")
-    positions = [at for at in layout.positions[: len(file.reading.columns)] if at is not None]
-    texts = [row.fields[at] for row in rows if len(row.fields) == layout.width for at in positions]
+    positions = [at for at in shape.positions[: len(file.reading.columns)] if at is not None]
+    texts = [row.fields[at] for row in rows if len(row.fields) == shape.width for at in positions]
     texts = [text for text in texts if b"\\" in text and text != SQL_NULL]
     if not texts:
         return
-    raw = blocks.head[layout.start : rows[-1].stop]
+    raw = blocks.head[shape.start : rows[-1].stop]
     if any(SQL_NULL in row.fields for row in rows) and dialect.has_sql_null(raw):
         raise UserError(f"{file.name} has \\N as a whole field, and backslashes in its texts. {SQL_CURE}.")
     has_quoting = any(row.has_enclosed_field for row in rows)

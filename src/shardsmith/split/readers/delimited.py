@@ -14,7 +14,7 @@ from shardsmith.split.readers.blocks import Blocks, open_blocks
 from shardsmith.split.readers.csv_block import parse_block
 from shardsmith.split.readers.csv_escapes import SQL_CURE, SQL_END, SQL_NULL, unescaped
 from shardsmith.split.readers.csv_guess import guess_start
-from shardsmith.split.readers.csv_header import Layout, find_layout
+from shardsmith.split.readers.csv_header import TableShape, find_shape
 from shardsmith.split.readers.csv_record import BadQuote, Unfinished
 from shardsmith.split.readers.input_file import InputFile, Records
 
@@ -29,34 +29,34 @@ def read(file: InputFile) -> Iterator[Records]:
     with open_blocks(file) as blocks:
         if blocks.is_blank:
             return
-        layout = find_layout(file, blocks)
-        dialect = layout.dialect
+        shape = find_shape(file, blocks)
+        dialect = shape.dialect
         blocks.newline = dialect.newline
         blocks.hint_if_too_long = f"A quote may be left open here. {QUOTE_CURE}"
-        blocks.consume(layout.start)
-        blocks.enter_span(partial(guess_start, layout, dialect.quote in blocks.head))
+        blocks.consume(shape.start)
+        blocks.enter_span(partial(guess_start, shape, dialect.quote in blocks.head))
         for block in blocks:
-            parsed = _parse_quickly(file, blocks, block, layout) or _parse_carefully(file, blocks, block, layout)
+            parsed = _parse_quickly(file, blocks, block, shape) or _parse_carefully(file, blocks, block, shape)
             columns, lines = parsed
             if dialect.escape != "none":
                 columns = [unescaped(column, dialect.escape, dialect.quote) for column in columns]
             yield file.records([Cells.of_fields(column) for column in columns], lines)
 
 
-def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, layout: Layout) -> Parsed | None:
-    dialect = layout.dialect
+def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, shape: TableShape) -> Parsed | None:
+    dialect = shape.dialect
     # The arrays of a huge record could take many times its size.
     if len(block) > 4 * input_file.BLOCK_BYTES or dialect.is_spaced:
         return None
     if dialect.escape == "sql" and SQL_END in block:
         return None
-    parsed = parse_block(block[: blocks.room], dialect, layout.width, layout.positions)
+    parsed = parse_block(block[: blocks.room], dialect, shape.width, shape.positions)
     if parsed is None:
         return None
     columns, starts, used = parsed
-    if _quotes_are_in_doubt(file, layout):
+    if _quotes_are_in_doubt(file, shape):
         # Lines can only have been merged if quotes hide some of their delimiters or, in a single column, their ends.
-        mark, each = (dialect.delimiter, layout.width - 1) if layout.width > 1 else (dialect.newline, 1)
+        mark, each = (dialect.delimiter, shape.width - 1) if shape.width > 1 else (dialect.newline, 1)
         if block.count(mark, 0, used) != len(starts) * each:
             return None
     if _refuses_nulls(file) and any(map(_has_sql_null, columns[: len(file.reading.columns)])):
@@ -74,16 +74,16 @@ def _has_sql_null(column: Ragged) -> bool:
     return bool(((column.values[starts] == SQL_NULL[0]) & (column.values[starts + 1] == SQL_NULL[1])).any())
 
 
-def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layout) -> Parsed:
+def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, shape: TableShape) -> Parsed:
     """Take one record at a time, and name the line of each that is bad."""
-    dialect, newline = layout.dialect, layout.dialect.newline
+    dialect, newline = shape.dialect, shape.dialect.newline
     masked = dialect.masked(block)
     records, lines = [], []
     start, line = 0, blocks.line
     while start < min(len(block), input_file.BLOCK_BYTES, blocks.room):
         try:
             fields, stop = dialect.parse(block, masked, start, blocks.is_last)
-            if _is_record(file, block[start:stop], fields, line, layout):
+            if _is_record(file, block[start:stop], fields, line, shape):
                 records.append(fields)
                 lines.append(line)
         except Unfinished:
@@ -102,14 +102,14 @@ def _parse_carefully(file: InputFile, blocks: Blocks, block: bytes, layout: Layo
             raise
         line += block.count(newline, start, stop)
         start = stop
-    columns = [[b"" if position is None else fields[position] for fields in records] for position in layout.positions]
+    columns = [[b"" if position is None else fields[position] for fields in records] for position in shape.positions]
     blocks.consume(start, line - blocks.line)
     return list(map(from_bytes, columns)), np.array(lines, np.int64)
 
 
-def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layout: Layout) -> bool:
-    dialect = layout.dialect
-    if _quotes_are_in_doubt(file, layout) and _could_be_several(dialect.masked(raw), layout):
+def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, shape: TableShape) -> bool:
+    dialect = shape.dialect
+    if _quotes_are_in_doubt(file, shape) and _could_be_several(dialect.masked(raw), shape):
         raise file.error(
             line,
             "a quote opens here and closes on a later line, yet each of those lines looks like a record. "
@@ -117,12 +117,12 @@ def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layo
         )
     if dialect.escape == "sql" and fields == [SQL_END]:
         return False
-    if len(fields) != layout.width:
+    if len(fields) != shape.width:
         if any(field.strip() for field in fields):
-            cause = f"the record has {len(fields)} fields where {layout.width} are expected"
-            file.reject(line, cause, _width_cure(file, fields, layout))
+            cause = f"the record has {len(fields)} fields where {shape.width} are expected"
+            file.reject(line, cause, _width_cure(file, fields, shape))
         return False
-    wanted = [b"" if position is None else fields[position] for position in layout.positions]
+    wanted = [b"" if position is None else fields[position] for position in shape.positions]
     if _refuses_nulls(file) and SQL_NULL in wanted[: len(file.reading.columns)] and dialect.has_sql_null(raw):
         raise file.error(line, f"the text is \\N, which stands for a null in SQL. {SQL_CURE}.")
     try:
@@ -134,17 +134,17 @@ def _is_record(file: InputFile, raw: bytes, fields: list[bytes], line: int, layo
     return True
 
 
-def _width_cure(file: InputFile, fields: list[bytes], layout: Layout) -> str:
+def _width_cure(file: InputFile, fields: list[bytes], shape: TableShape) -> str:
     if file.reading.escape is None and any(field.endswith(b"\\") for field in fields):
         return "If a backslash escapes the character after it, as in a MySQL export, set `escape: sql`"
-    return ONE_COLUMN_CURE if layout.width == 1 else "Mend it, check `delimiter` and `quote`"
+    return ONE_COLUMN_CURE if shape.width == 1 else "Mend it, check `delimiter` and `quote`"
 
 
-def _quotes_are_in_doubt(file: InputFile, layout: Layout) -> bool:
+def _quotes_are_in_doubt(file: InputFile, shape: TableShape) -> bool:
     """Files with tabs or bars often quote nothing, and two stray quotes would pass for a field of several lines."""
-    return file.reading.quote is None and layout.dialect.delimiter in b"\t|"
+    return file.reading.quote is None and shape.dialect.delimiter in b"\t|"
 
 
-def _could_be_several(raw: bytes, layout: Layout) -> bool:
-    lines = [line for line in raw.split(layout.dialect.newline) if line.strip(b"\r")]
-    return len(lines) > 1 and all(line.count(layout.dialect.delimiter) == layout.width - 1 for line in lines)
+def _could_be_several(raw: bytes, shape: TableShape) -> bool:
+    lines = [line for line in raw.split(shape.dialect.newline) if line.strip(b"\r")]
+    return len(lines) > 1 and all(line.count(shape.dialect.delimiter) == shape.width - 1 for line in lines)
