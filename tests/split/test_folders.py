@@ -28,13 +28,19 @@ def folder(tmp_path):
         ["x/Train/pos/1.txt", "x/Test/pos/1.txt"],
         ["en/c4_train0.txt", "en/c4_validation0.txt"],
         ["train/train.txt", "train/dev.txt"],
+        ["train_data.txt", "test.txt"],
+        ["trainset.txt", "testset.txt"],
+        ["train-00000-of-00001-abcdef.txt", "test-00000-of-00001-12cdef.txt"],
+        ["train/test-pilot.txt", "test/night-train.txt"],
     ],
 )
 def test_a_folder_of_splits_needs_split(folder, names):
-    with pytest.raises(UserError, match=r"has the splits .*`split`.*`all`"):
-        folder(names)
+    for path in "", "**/*.txt":
+        with pytest.raises(UserError, match=r"has the splits .*`split`.*`all`"):
+            folder(names, path)
+    assert folder(names, names[0].replace(".txt", ".*")) == names[:1]
     assert folder(names, split="train") == folder(names, "**/*.txt", split="train") == names[:1]
-    assert folder(names, split="all") == folder(names, "**/*.txt") == sorted(names)
+    assert folder(names, split="all") == folder(names, "**/*.txt", split="all") == sorted(names)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +51,14 @@ def test_names_that_only_resemble_splits(folder, names):
     assert folder(names) == names
 
 
+def test_splits_within_a_split_are_not_merged(folder):
+    names = ["train/wiki.test.txt", "train/wiki.train.txt"]
+    for split_name in None, "train":
+        with pytest.raises(UserError, match="give different splits"):
+            folder(names, split=split_name)
+    assert folder(names, "train/*.train.txt", split="all") == names[1:]
+
+
 def test_a_split_may_have_any_name(folder):
     names = ["test_matched-0.txt", "train-0.txt", "unsupervised-0.txt"]
     assert (folder(names, split="test_matched"), folder(names, split="unsupervised")) == (names[:1], names[2:])
@@ -52,7 +66,8 @@ def test_a_split_may_have_any_name(folder):
 
 @pytest.mark.parametrize("settings", [{}, {"format": "text"}, {"path": "*"}])
 def test_checksums_are_not_data(folder, settings):
-    assert folder(["a.txt", "SHA256SUMS.txt", "md5sum.txt", "checksum.sha256", "a.txt.md5"], **settings) == ["a.txt"]
+    names = ["SHA256SUMS.txt", "md5sum.txt", "checksum.sha256", "a.txt.md5", "enwiki-latest-sha1sums.txt"]
+    assert folder(["a.txt", *names], **settings) == ["a.txt"]
 
 
 def test_a_dangling_link_is_named(folder, tmp_path):

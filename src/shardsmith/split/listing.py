@@ -83,8 +83,8 @@ def _paths(given: Path, source: Source, excluded: tuple[str, ...]) -> list[str]:
             paths += _walk(Path(match), source, excluded)
         elif not (is_glob and CHECKSUMS.fullmatch(match.rpartition(os.sep)[2])):
             paths.append(match)
-    # A glob says which files are meant, and so does a data set that lists its splits.
-    if not paths or (is_glob and not source.split) or source.format == "hub" or (given / "dataset_dict.json").is_file():
+    # A data set that lists its splits has already said which files are meant.
+    if not paths or source.format == "hub" or (given / "dataset_dict.json").is_file():
         return paths
     if given.is_file() and archive_of(given.name):  # its members are judged as they are read
         return paths
