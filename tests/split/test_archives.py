@@ -13,7 +13,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.split.readers import files, opening
 
 
-def tar_bytes(members, links=()):
+def tar_bytes(members, links=(), link_type=tarfile.SYMTYPE):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for name, content in members.items():
@@ -22,7 +22,7 @@ def tar_bytes(members, links=()):
             archive.addfile(header, io.BytesIO(content))
         for name, target in links:
             header = tarfile.TarInfo(name)
-            header.type, header.linkname = tarfile.SYMTYPE, target
+            header.type, header.linkname = link_type, target
             archive.addfile(header)
     return packed.getvalue()
 
@@ -147,6 +147,31 @@ def test_links_in_an_archive(read):
     assert read("a.tar", tar_bytes({"a.txt": b"one"}, [("x/b.txt", "../a.txt")])).texts == ["one"]
     with pytest.raises(UserError, match="outside the archive"):
         read("a.tar", tar_bytes({"a.txt": b"one"}, [("b.txt", "../blobs/1")]))
+
+
+def test_a_link_matters_only_if_it_is_wanted_and_its_target_is_not(read):
+    assert read("a.tar", tar_bytes({"a.txt": b"one"}, [(".venv/python", "/usr/bin/python")])).texts == ["one"]
+    linked = tar_bytes({"all/a.txt": b"one", "train/b.txt": b"two"}, [("train/a.txt", "all/a.txt")], tarfile.LNKTYPE)
+    assert read("a.tar", linked).texts == ["one", "two"]
+    with pytest.raises(UserError, match=r"train/a\.txt is a link to all/a\.txt, which this source does not read"):
+        read("a.tar", linked, split="train")
+
+
+def test_an_archive_that_is_one_split_is_read_whole(read):
+    members = {"a.txt": b"one", "test-pilot.txt": b"two"}
+    assert read("train.zip", zip_bytes(members), split="train").texts == ["one", "two"]
+
+
+def test_archives_as_powershell_and_bsd_tar_write_them(read):
+    assert read("a.zip", zip_bytes({"data\\": b"", "data\\a.txt": b"one"})).texts == ["one"]
+    assert read("a.tgz", gzip.compress(tar_bytes({"a.txt": b"one"})) + bytes(10000)).texts == ["one"]
+
+
+def test_a_huge_tar_header_is_refused_unread(read):
+    header = tarfile.TarInfo("name")
+    header.type, header.size = tarfile.GNUTYPE_LONGNAME, 4 * 10**9
+    with pytest.raises(UserError, match="claims 4,000,000,000 bytes"):
+        read("a.tgz", gzip.compress(header.tobuf(tarfile.GNU_FORMAT) + bytes(1024)))
 
 
 def test_padding_between_xz_streams_is_passed_over(read):

@@ -60,7 +60,7 @@ class FileRecords(Iterator[Records]):
             kind, compression = kind_of(stream), compression_of(name)
             # Spark and pandas name a Parquet file after the compression inside it.
             if compression and kind in (compression, None) and stream.peek(1):  # type: ignore[attr-defined]
-                stream, can_seek = decompressed(stream, compression), False
+                stream, can_seek = decompressed(stream, compression, is_archive=bool(archive)), False
                 kind = kind_of(stream)
                 if kind in COMPRESSIONS.values():
                     raise UserError(f"{name} is compressed twice. Unpack it once, and keep an ending for {kind}.")

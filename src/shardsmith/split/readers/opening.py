@@ -83,13 +83,18 @@ def wrong_kind(name: str, kind: str) -> UserError:
     return UserError(f"{name} is {KINDS[kind].description}. {KINDS[kind].cure}.")
 
 
-def decompressed(stream: IO[bytes], compression: str) -> IO[bytes]:
+def decompressed(stream: IO[bytes], compression: str, is_archive: bool = False) -> IO[bytes]:
     """A buffered stream of every member, frame or stream in turn. Damage to any of them raises an error."""
     if compression == "xz":
         return io.BufferedReader(_XzStreams(stream), READ_BYTES)
     if compression == "zstd":
         zstd = _zstd()
         return zstd.open(stream, options={zstd.DecompressionParameter.window_log_max: LONGEST_ZSTD_WINDOW})
+    if compression == "gzip" and is_archive:
+        import gzip
+
+        # The tar of macOS and BSD pads what it writes to a pipe with zeros, which Arrow's faster reader refuses.
+        return gzip.open(stream)  # type: ignore[return-value]
     import pyarrow as pa
 
     return io.BufferedReader(pa.CompressedInputStream(stream, compression), READ_BYTES)
