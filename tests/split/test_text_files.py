@@ -1,5 +1,6 @@
 """Plain text, and what all text formats share: encodings, compression and the limit on a record."""
 
+import random
 import re
 import textwrap
 from pathlib import Path
@@ -122,3 +123,16 @@ def test_a_document_a_line_needs_no_setting(read, lines):
 def test_a_list_of_checksums_under_any_name_is_refused(read):
     with pytest.raises(UserError, match="list of checksums"):
         read("hashes.txt", f"{'a1' * 32}  data/00.jsonl.zst\n" * 2)
+
+
+@pytest.mark.parametrize("ends", [["", "", "", "?"], [". so it goes"]])
+def test_lower_case_messages_of_about_one_length_are_not_wrapped_prose(read, ends):
+    draw = random.Random(0)
+    words = ["a", "the", "quick", "brown", "fox", "jumps", "over", "lazy", "dog"]
+    lines = [" ".join(draw.choices(words, k=12)) + draw.choice(ends) for _ in range(200)]
+    assert read("a.txt", "\n".join(lines).encode()).texts == lines
+
+
+def test_wrapped_prose_in_a_script_without_case_is_noticed(read):
+    with pytest.raises(UserError, match="wrapped at about"):
+        read("a.txt", textwrap.fill("שלום עולם זה משפט ארוך מאוד בעברית עם הרבה מילים. " * 50, 72).encode())

@@ -39,13 +39,22 @@ def _wrapping_width(sample: bytes) -> int | None:
     width = lengths[len(lengths) * 19 // 20] if lengths else 0  # a few lines, such as a long address, stick out
     if width not in WRAPPING_WIDTHS:
         return None
-    breaks = sum(_breaks_off(line, following, width) for line, following in pairwise(lines))
-    # Labels or log lines of one length also look full, but no sentences end among them.
-    sentence_ends = sum(bool(SENTENCE_END.search(line)) for line in lines)
-    return width if breaks >= max(FEWEST_BREAKS, len(lengths) / 4) and sentence_ends >= breaks / 10 else None
+    # How long each line that breaks off would have been with the next word.
+    breaks = [length for pair in pairwise(lines) if (length := _length_if_unbroken(*pair)) > 0.85 * width]
+    if len(breaks) < max(FEWEST_BREAKS, len(lengths) / 4):
+        return None
+    # Labels, log lines and lower-case messages of one length also look full. So it takes sentences as well, and either
+    # lines that a program filled to the last word, or sentences that start with a capital in mid-line.
+    is_filled = sum(length > width for length in breaks) >= 0.9 * len(breaks)
+    sentence_ends = [end for line in lines if (end := SENTENCE_END.search(line))]
+    if is_filled:
+        return width if len(sentence_ends) >= len(breaks) / 10 else None
+    return width if sum(end[0][-1].isupper() for end in sentence_ends) >= len(breaks) / 20 else None
 
 
-def _breaks_off(line: str, following: str, width: int) -> bool:
+def _length_if_unbroken(line: str, following: str) -> int:
+    """Of the line with the next word; 0 unless a sentence seems to go on there."""
     next_word = following.lstrip().partition(" ")[0]
-    is_full = 0.85 * width <= len(line) + len(next_word) and line.count(" ") >= 4
-    return is_full and next_word[:1].islower() and (line[-1].isalpha() or line[-1] in ",;-")
+    starts_no_sentence = next_word[:1].isalpha() and not next_word[0].isupper()  # some scripts have no case
+    goes_on = line.count(" ") >= 4 and starts_no_sentence and (line[-1].isalpha() or line[-1] in ",;-")
+    return len(line) + 1 + len(next_word) if goes_on else 0
