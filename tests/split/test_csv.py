@@ -183,3 +183,15 @@ def test_spaces_after_commas_are_dropped_only_if_the_header_has_them_too(read):
     assert read("a.csv", 'id, text\n1,"a, b"\n2, c\n').texts == ["a, b", "c"]
     assert read("a.csv", "id,text\n1, a\n2, b\n").texts == [" a", " b"]
     assert read("a.csv", "id, text\n1,a\n2, b\n").texts == ["a", " b"]
+
+
+@pytest.mark.parametrize("above", [b"1\tplain\t\\N\n" * 400, b'1\t"A quotation"\tx\n'], ids=["nulls", "quotation"])
+def test_an_escape_in_an_sql_export_is_noticed_wherever_it_comes(read, above):
+    export = b"id\ttext\tnote\n" + above + b"2\tOne.\\nTwo\tx\n"
+    with pytest.raises(UserError, match="`escape: sql`"):
+        read("a.tsv", export)
+    assert read("a.tsv", export, escape="sql").texts[-1] == "One.\nTwo"
+
+
+def test_latex_in_a_table_with_tabs_is_no_sql_export(read):
+    assert read("a.tsv", b"id\ttext\n1\t$\\nu$ and $\\beta$\n").texts == [r"$\nu$ and $\beta$"]

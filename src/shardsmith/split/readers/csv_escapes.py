@@ -13,8 +13,8 @@ SQL_CURE = (
 )
 SQL_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 ONLY_SQL_ESCAPES = re.compile(rb"(?:[^\\]++|\\[nrtbfv\\])*+")
-# As in "one.\nTwo", but not in a Windows path, nor in "type \n".
-ESCAPED_NEWLINE = re.compile(rb"(?<!\S)(?!\w:|\.*\\)[^\s\\]++(?:\\r)?\\n")
+# As in "one.\nTwo", but not in a Windows path, in "type \n", nor in "$\nu$".
+ESCAPED_NEWLINE = re.compile(rb"(?<!\S)(?!\w:|\.*\\)[^\s\\]++(?<![$({])(?:\\r)?\\n")
 
 
 def unescaped(cells: Ragged, escape: str, quote: bytes) -> Ragged:

@@ -16,6 +16,7 @@ from shardsmith.split.readers.input_file import MAX_RECORD_BYTES, InputFile, mat
 ROWS_SEARCHED = 30
 ROWS_SEARCHED_FOR_ESCAPES = 300
 NAME_BYTES = 500  # no longer cell is a name
+NEEDS_QUOTES = re.compile(rb'["\t\n]')
 SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t|]*(\r\n|\n|\r)', re.IGNORECASE)  # as Excel reads it
 
 
@@ -25,6 +26,7 @@ class TableShape:
     width: int
     positions: list[int | None]  # of the wanted columns
     start: int  # the byte at which the records start
+    has_sql_nulls: bool = False  # `escape` is unset, and the first rows have `\N` as a whole field
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,13 @@ def find_shape(file: InputFile, blocks: Blocks) -> TableShape:
         raise file.column_error(missing, cells, "is missing", ", or else `delimiter`, `quote` or the line of `header`")
     start = start if file.reading.header is False else header.stop
     shape = TableShape(dialect, len(header.cells), file.positions(header.cells), start)
-    if file.reading.escape is None and file.is_at_start:
-        _refuse_sql_export(file, blocks, shape)
-    return shape
+    if file.reading.escape is not None or b"\\" not in blocks.head:
+        return shape
+    rows = list(islice(_rows(blocks, start, dialect), ROWS_SEARCHED_FOR_ESCAPES))
+    if file.is_at_start:
+        _refuse_sql_export(file, rows, shape)
+    with_nulls = (blocks.head[row.start : row.stop] for row in rows if SQL_NULL in row.fields)
+    return replace(shape, has_sql_nulls=any(map(dialect.has_sql_null, with_nulls)))
 
 
 def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -> tuple[Dialect, _Row]:
@@ -95,24 +101,19 @@ def _as_typed(file: InputFile, blocks: Blocks, dialect: Dialect, header: _Row) -
     return spaced, next(_rows(blocks, header.start, spaced))
 
 
-def _refuse_sql_export(file: InputFile, blocks: Blocks, shape: TableShape) -> None:
+def _refuse_sql_export(file: InputFile, rows: list[_Row], shape: TableShape) -> None:
     """Read as CSV, its `\\n` would stay two characters. Valid CSV has backslashes too, so it takes more to tell."""
     dialect = shape.dialect
-    if b"\\" not in blocks.head:
-        return
-    rows = list(islice(_rows(blocks, shape.start, dialect), ROWS_SEARCHED_FOR_ESCAPES))
     for row, following in pairwise(rows):
         if row.fields[-1].endswith(b"\\") and following.filled and len(following.fields) != shape.width:
             raise UserError(f"{file.name} has a record that seems to go on after a backslash. {SQL_CURE}.")
     positions = [at for at in shape.positions[: len(file.reading.columns)] if at is not None]
     texts = [row.fields[at] for row in rows if len(row.fields) == shape.width for at in positions]
     texts = [text for text in texts if b"\\" in text and text != SQL_NULL]
-    if not texts:
-        return
-    raw = blocks.head[shape.start : rows[-1].stop]
-    if any(SQL_NULL in row.fields for row in rows) and dialect.has_sql_null(raw):
-        raise UserError(f"{file.name} has \\N as a whole field, and backslashes in its texts. {SQL_CURE}.")
-    has_quoting = any(row.has_enclosed_field for row in rows)
+    # A text that is one quotation looks enclosed too, so it takes most rows, or a field that needs its quotes.
+    enclosing = [row for row in rows if row.has_enclosed_field]
+    needs_quotes = any(NEEDS_QUOTES.search(field) for row in enclosing for field in row.fields)
+    has_quoting = needs_quotes or len(enclosing) > len(rows) / 2
     if dialect.delimiter == b"\t" and not has_quoting and has_escaped_newlines(texts):
         raise UserError(f"{file.name} seems to have \\n in its texts for a line break. {SQL_CURE}.")
 

@@ -38,6 +38,8 @@ def read(file: InputFile) -> Iterator[Records]:
         for block in blocks:
             parsed = _parse_quickly(file, blocks, block, shape) or _parse_carefully(file, blocks, block, shape)
             columns, lines = parsed
+            if shape.has_sql_nulls:
+                _refuse_backslashes(file, columns[: len(file.reading.columns)], lines)
             if dialect.escape != "none":
                 columns = [unescaped(column, dialect.escape, dialect.quote) for column in columns]
             yield file.records([Cells.of_fields(column) for column in columns], lines)
@@ -62,6 +64,15 @@ def _parse_quickly(file: InputFile, blocks: Blocks, block: bytes, shape: TableSh
     if _refuses_nulls(file) and any(map(_has_sql_null, columns[: len(file.reading.columns)])):
         return None
     return columns, blocks.consume_records(used, starts)
+
+
+def _refuse_backslashes(file: InputFile, texts: list[Ragged], lines: np.ndarray) -> None:
+    """In a table with SQL's nulls, a backslash is most likely an escape, however late the first one comes."""
+    places = ((column, np.flatnonzero(column.values == ord("\\"))) for column in texts)
+    rows = [np.searchsorted(column.offsets, found[0], "right") - 1 for column, found in places if len(found)]
+    if rows:
+        cause = "the text has a backslash, and the file has \\N as a whole field"
+        raise file.error(int(lines[min(rows)]), f"{cause}. {SQL_CURE}.")
 
 
 def _refuses_nulls(file: InputFile) -> bool:
