@@ -67,6 +67,13 @@ def test_a_stream_meets_the_budget_when_the_shards_are_told_to_differ(mixer):
     assert f"The shards hold {sum(mixer.tokens().values()):,} tokens" in mixer.meta["notes"][0]
 
 
+def test_a_stream_agrees_with_the_shards_when_the_tokenizer_closes_rows_with_another_token(mixer):
+    tokenizer = mixer.config["tokenizer"] | {"special_tokens": {"eos": "[unused1]"}}
+    ids = read_bare(mixer.run(tokenizer=tokenizer, mix=MIX, export="megatron").folder("megatron") / "train.bin")
+    assert np.count_nonzero(ids == mixer.meta["tokenizer"]["special_ids"]["eos"]) == mixer.meta["train_size"]
+    assert mixer.tokens() == PARTS and len(ids) == sum(mixer.tokens().values())
+
+
 def test_per_source_holds_each_part_and_blends_them_in_the_same_shares(mixer):
     folder = mixer.run(mix=MIX, export={"name": "megatron", "per_source": True}).folder("megatron")
     assert {name: len(read_bare(folder / name / "train.bin")) for name in ("long", "short")} == PARTS

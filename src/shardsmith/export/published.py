@@ -94,7 +94,7 @@ class PublishedRows:
         eos = self.vocabulary.eos
         assert eos is not None, "refused before any job runs"
         for block in blocks:
-            bare = block["input_ids"].strip(eos)  # both ends, since GPT-2's BOS is its EOS too
+            bare = self.builder.without_eos(block["input_ids"], eos)
             yield bare.wrap([eos], []) if eos_first else bare.wrap([], [eos])
 
 

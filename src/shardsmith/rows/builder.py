@@ -230,6 +230,14 @@ class RowBuilder:
         lengths = rows["attention_mask"].sums()
         return {name: rows[name].heads(lengths) for name in ("input_ids", "labels") if name in rows}
 
+    def without_eos(self, ids: Ragged, eos: int) -> Ragged:
+        """Unpadded rows with no EOS around their text, so that a token stream can give each exactly one."""
+        if self.closes and self.suffix:  # it then stands before the suffix, as in `[CLS] text </s> [SEP]`
+            places = ids.offsets[1:] - len(self.suffix) - 1
+            is_closed = ids.values[places] == eos
+            ids = Ragged.from_lengths(np.delete(ids.values, places[is_closed]), ids.lengths - is_closed)
+        return ids.strip(eos)  # both ends, since GPT-2's BOS is its EOS too
+
     def restore(self, rows: Rows) -> Restored:
         """Undo the padding and masks of stored rows. Raises `ValueError` if labels and inputs do not match."""
         ids = self.unpad(rows)["input_ids"]

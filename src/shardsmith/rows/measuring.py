@@ -27,7 +27,9 @@ class Measurer(RowMaker):
         """The documents of a row share its ids in proportion to the room that they take."""
         rows = self.builder.build(ids, plan, rng)
         inputs = rows["input_ids"]
-        lengths = inputs.lengths if self.separator is None else inputs.strip(self.separator).lengths + 1
+        lengths = inputs.lengths
+        if self.separator is not None:
+            lengths = self.builder.without_eos(inputs, self.separator).lengths + 1
         room = Ragged(plan.pieces.sizes, plan.offsets)
         np.add.at(self.tokens, plan.pieces.owners, room.values * np.repeat(lengths / room.sums(), room.lengths))
         self.pieces += len(plan.pieces)
