@@ -64,13 +64,22 @@ def test_a_copy_of_the_folder_is_all_that_a_trace_needs(output, traced, command)
         ("--record data/a.csv:99", "The nearest above it starts on line 8"),
         ("--record data/a.csv:1", "None starts above it"),
         ("--record data/a.csv:2:2", "data/a.csv:2 holds 1 record"),
-        ("--record data/b.csv:2", "not among the files that were read, such as data/a.csv"),
+        ("--record data/b.csv:2", "not among the sources' files, such as data/a.csv"),
         ("--record data/a.csv:2 --partition valid", "--partition goes with --row"),
     ],
 )
 def test_a_place_that_does_not_exist_is_explained(output, command, words, message):
     status, printed = command("trace", output, *words.split())
     assert status == 1 and message in printed
+
+
+def test_a_record_that_a_trial_did_not_reach_is_not_said_to_be_missing(build, command):
+    write_records(Path("data/a.csv"), TEXTS)
+    write_records(Path("data/b.csv"), TEXTS)
+    output = build(sources="data", limit=2)
+    for record in ("a.csv:8", "b.csv:2"):
+        status, printed = command("trace", output, "--record", record)
+        assert status == 1 and "this is a trial, on the first 2 records of each source" in printed
 
 
 def test_a_file_is_found_by_any_path_that_is_not_ambiguous(build, traced, command):

@@ -30,8 +30,8 @@ def find_file(given: str, paths: Collection[str]) -> tuple[str, str]:
     some = list(paths)[:MOST_FILES_COMPARED]
     nearest = difflib.get_close_matches(given, some, FILES_LISTED, cutoff=0)
     raise UserError(
-        f"{printable(given)} is not among the files that were read, such as {_listed(nearest)}. "
-        "`inputs` in the meta file lists them all."
+        f"{printable(given)} is not among the sources' files, such as {_listed(nearest)}. "
+        "They are in the meta file's `inputs`, beside benchmarks and code, which have no rows."
     )
 
 

@@ -114,7 +114,13 @@ class Tracer:
         found = [some for some in self._records_on(path, file, line) if len(some.records)]
         place = f"{printable(file)}:{line}"
         if not found:
-            raise UserError(f"no record starts at {place}. {self._nearest(path, file, line)}")
+            advice = self._nearest(path, file, line)
+            if limit := self.meta.get("limit"):
+                raise UserError(
+                    f"no record that was read starts at {place}: this is a trial, on the first "
+                    f"{counted(limit, 'record')} of each source. Remove `limit` to read all. {advice}"
+                )
+            raise UserError(f"no record starts at {place}. {advice}")
         if len(sources := list(dict.fromkeys(some.source for some in found))) > 1:
             raise UserError(f"the sources {sources} each read {place}: name one with --source, or `source=` in Python")
         count = sum(len(some.records) for some in found)
@@ -127,16 +133,19 @@ class Tracer:
     def _at_position(self, found: list[_Found], position: int) -> tuple[_Found, int]:
         """One of the records on a line."""
         bad = [some for some in found if some.file.reason == "bad_row"]
-        for some in found:
-            if not bad:  # they are in order, even if an archive holds two files of this name
+        if not bad:
+            # Counted, since an archive may hold two files of one name, whose stored positions both start at 1.
+            for some in found:
                 if position <= len(some.records):
                     return some, int(some.records[position - 1])
                 position -= len(some.records)
-            elif some.file.reason != "bad_row":
+        # Bad rows are stored apart and without positions. They have those that no other record has.
+        for some in found:
+            if some.file.reason != "bad_row":
                 records = some.records[self._origins(some.file).positions(some.records) == position]
                 if len(records):
                     return some, int(records[0])
-        return bad[0], int(bad[0].records[0])  # bad rows have the positions that the others leave out
+        return bad[0], int(bad[0].records[0])
 
     @cached_property
     def _origins_of_paths(self) -> dict[str, list[tuple[str, OriginsFile, int]]]:
