@@ -57,6 +57,15 @@ def test_keys_and_the_tokenizer_are_named(build, shared, command):
     assert moved.startswith(f"{read_meta(second)['valid_size']} moved from train to valid: such as a.csv:")
 
 
+def test_a_key_inside_a_list_is_named_and_not_the_whole_list(build, command):
+    write_records(Path("a.txt"), TEXTS)
+    folders = [
+        build(f"results-{shuffle}", sources="a.txt", export=["npy", {"name": "parquet", "shuffle": shuffle}])
+        for shuffle in (False, True)
+    ]
+    assert section(command("diff", *folders)[1], "Config") == ["export[1].shuffle: false → true"]
+
+
 def test_the_same_files_under_other_paths_are_recognised(build, command):
     for number in range(40):
         write_records(Path(f"mine/{number}.txt"), TEXTS[number::40])
@@ -81,9 +90,8 @@ def test_an_edited_python_filter_is_named(build, command):
         )
         Path(f"tidy_{word}.py").replace("tidy.py")
         folders.append(build(word, sources="a.txt", filters=[{"python": "tidy.py:tidy"}]))
-    assert [line.partition(",")[0] for line in section(command("diff", *folders)[1], "Input files")] == [
-        "tidy.py: changed"
-    ]
+    size = Path("tidy.py").stat().st_size
+    assert section(command("diff", *folders)[1], "Input files") == [f"tidy.py: changed, and still {size} bytes"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -116,3 +116,5 @@ def test_a_folder_of_format_1_says_that_it_has_no_origins(build, command):
     assert command("diff", old, old)[0] == 0
     status, printed = command("diff", old, build(**yaml.safe_load(Path("tokens.yaml").read_text()) | {"output": "new"}))
     assert status == 1 and "format: 1 → 2" in printed and f"there are no origins in {old}" in printed
+    # Format 1 lacks these keys, and the new folder leaves them at their defaults.
+    assert not any(key in printed for key in ("filters", "add_tokens", "chat_date", "per_source"))

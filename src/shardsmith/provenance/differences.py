@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from shardsmith.core.wording import counted
-from shardsmith.store.meta import InputFacts, Meta, partitions_of, shards_of, size_of
+from shardsmith.store.meta import FORMAT_VERSION, InputFacts, Meta, SavedConfig, partitions_of, shards_of, size_of
 
 NO_PART_OF_THE_DATA = ("output", "cache", "sources")  # keys of the config; the sources are compared one by one
 TOKENIZER_FACTS = ("name", "commit", "hash", "vocab_size", "special_ids")
@@ -36,7 +36,9 @@ def _paired_sources(first: Meta, second: Meta) -> list[tuple[str | None, str | N
 
 
 def _config(first: Meta, second: Meta, pairs: list[tuple[str | None, str | None]]) -> Iterator[str]:
-    old, new = (dict(zip(meta["sources"], meta["config"]["sources"], strict=True)) for meta in (first, second))
+    old_config, new_config = _with_all_keys(first), _with_all_keys(second)
+    old = dict(zip(first["sources"], old_config["sources"], strict=True))
+    new = dict(zip(second["sources"], new_config["sources"], strict=True))
     for before, after in pairs:
         if before is None or after is None:
             yield f"source {before or after}: {'added' if before is None else 'removed'}"
@@ -45,8 +47,20 @@ def _config(first: Meta, second: Meta, pairs: list[tuple[str | None, str | None]
     order = [after for before, after in pairs if before and after]
     if order != (new_order := [name for name in new if name in order]):
         yield f"order of sources: {', '.join(order)} → {', '.join(new_order)}"
-    keys = [key for key in first["config"] | second["config"] if key not in NO_PART_OF_THE_DATA]
-    yield from _changes(_only(first["config"], keys), _only(second["config"], keys))
+    keys = [key for key in old_config | new_config if key not in NO_PART_OF_THE_DATA]
+    yield from _changes(_only(old_config, keys), _only(new_config, keys))
+
+
+def _with_all_keys(meta: Meta) -> SavedConfig:
+    """An older format lacks the newer keys. They get their defaults, so that only those that a user set differ."""
+    if meta["format_version"] == FORMAT_VERSION:
+        return meta["config"]
+    from shardsmith.config.model import Config
+
+    try:
+        return Config.model_validate(meta["config"]).model_dump(mode="json")
+    except ValueError:  # this release refuses that config, so it is compared as it stands
+        return meta["config"]
 
 
 def _inputs(old: Mapping[str, InputFacts], new: Mapping[str, InputFacts]) -> Iterator[str]:
@@ -58,8 +72,10 @@ def _inputs(old: Mapping[str, InputFacts], new: Mapping[str, InputFacts]) -> Ite
         if path in new:
             # A trial has no checksums.
             checksums = {facts["checksum"], new[path]["checksum"]} - {None}
-            if facts["bytes"] != new[path]["bytes"] or len(checksums) > 1:
+            if facts["bytes"] != new[path]["bytes"]:
                 yield f"{path}: changed, {facts['bytes']:,} → {counted(new[path]['bytes'], 'byte')}"
+            elif len(checksums) > 1:
+                yield f"{path}: changed, and still {counted(facts['bytes'], 'byte')}"
         elif facts["checksum"] and added[facts["checksum"]]:
             moved.append(f"{path}: the same bytes are at {added[facts['checksum']].pop()}")
         else:
@@ -110,5 +126,12 @@ def _unequal(old: Mapping[str, Any], new: Mapping[str, Any], absent: object) -> 
         if isinstance(old.get(key, {}), dict) and isinstance(new.get(key, {}), dict):
             inner = _unequal(old.get(key, {}), new.get(key, {}), absent)
             yield from ((f"{key}.{name}", inner_was, inner_now) for name, inner_was, inner_now in inner)
+        elif _is_list_of_sections(was) and _is_list_of_sections(now) and len(was) == len(now):
+            places = [f"{key}[{number}]" for number in range(len(was))]
+            yield from _unequal(dict(zip(places, was, strict=True)), dict(zip(places, now, strict=True)), absent)
         elif was != now:
             yield key, was, now
+
+
+def _is_list_of_sections(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(entry, dict) for entry in value)
