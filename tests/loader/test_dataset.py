@@ -58,6 +58,16 @@ def test_causal_rows_stack_in_a_plain_dataloader(built):
     assert as_lists([collated]) == as_lists([data.collator()(list(data))])
 
 
+def test_causal_rows_can_be_mapped_streamed_and_saved(built, tmp_path):
+    dataset = shardsmith.load(built("causal").output).to_datasets()
+    stored = built("causal").rows("train")
+    counted = dataset.select(range(5)).map(lambda row: {"pieces": len(row["seq_lengths"])}, keep_in_memory=True)
+    assert counted[:]["pieces"].tolist() == [len(row["seq_lengths"]) for row in stored[:5]]
+    assert as_lists(dataset.to_iterable_dataset().take(5)) == stored[:5]
+    dataset.save_to_disk(tmp_path)
+    assert as_lists(dataset.load_from_disk(tmp_path)) == stored
+
+
 def edited_copy(project, folder, edit):
     shutil.copytree(project.output, folder)
     meta = project.meta

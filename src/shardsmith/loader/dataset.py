@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import random
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from os import PathLike, fspath
 from pathlib import Path
@@ -15,9 +15,7 @@ import numpy as np
 
 from shardsmith.config.objective import Objective
 from shardsmith.core.errors import UserError
-from shardsmith.core.ragged import Ragged
 from shardsmith.loader.accelerate_loader import counted_epoch
-from shardsmith.loader.boundaries import stackable
 from shardsmith.loader.collator import Collator
 from shardsmith.loader.mix import SourceSize
 from shardsmith.loader.row_list import RowList, join
@@ -192,15 +190,10 @@ class Dataset:
             raise UserError("A `datasets.Dataset` gives the stored masks: load the rows without `remask`.")
         import datasets
 
+        from shardsmith.loader.stackable_dataset import StackableDataset
+
         parts = [datasets.Dataset.from_file(str(fetched(self.folder, path))) for path in self._paths]
         joined = datasets.concatenate_datasets(parts)
-        if format == "torch" and "seq_lengths" in joined.column_names:
-            return joined.with_transform(_causal_tensors)
+        if "seq_lengths" in joined.column_names:
+            joined = StackableDataset(joined.data, joined.info, fingerprint=joined._fingerprint)
         return joined.with_format(format)
-
-
-def _causal_tensors(columns: Mapping[str, list[list[int]]]) -> dict[str, torch.Tensor]:
-    """Rows that are read together get `seq_lengths` of one width. Their other columns have one already."""
-    import torch
-
-    return {name: torch.from_numpy(stackable(Ragged.from_lists(rows, np.int64))) for name, rows in columns.items()}
