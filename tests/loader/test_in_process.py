@@ -1,4 +1,5 @@
 import pickle
+from itertools import chain, repeat
 
 import datasets
 import pandas as pd
@@ -8,6 +9,8 @@ from support.corpus import BERT, GPT2, T5, paragraphs
 from support.masking import real_tokenizer
 
 import shardsmith
+from shardsmith.core.ragged import Ragged
+from shardsmith.encode.engine import Engine
 
 TEXTS = paragraphs()[:100]
 
@@ -85,3 +88,25 @@ def test_texts_can_be_masked_on_the_fly():
     expected = tokenizer(TEXTS, padding=True, truncation=True, max_length=128, return_tensors="pt")["input_ids"]
     assert chosen.any(dim=1).all()
     assert torch.equal(torch.where(chosen, batch["labels"], batch["input_ids"]), expected)
+
+
+@pytest.fixture
+def late_audit_failure(monkeypatch):
+    """The engine gives only zeros. The audit misses that in the first part of the texts, and sees it in the second."""
+    verdicts = chain([True, False], repeat(True))
+    monkeypatch.setattr("shardsmith.loader.in_process.TEXTS_AT_A_TIME", 30)
+    monkeypatch.setattr("shardsmith.encode.encoder.SMALL_RUN_BYTES", 0)
+    monkeypatch.setattr("shardsmith.encode.encoder.admit", lambda *_: None)
+    monkeypatch.setattr("shardsmith.encode.encoder.passes_audit", lambda *_: next(verdicts))
+    monkeypatch.setattr(Engine, "encode", lambda _, texts: Ragged(texts.values * 0, texts.offsets))
+
+
+def test_pack_keeps_no_ids_of_an_engine_that_fails_an_audit(gpt2, late_audit_failure):
+    rows = shardsmith.pack(TEXTS, gpt2, 128, add_bos=False)[:]["input_ids"]
+    stream = [token for ids in gpt2(TEXTS)["input_ids"] for token in [*ids, gpt2.eos_token_id]]
+    assert rows.flatten()[: len(stream)].tolist() == stream
+
+
+def test_pack_stops_if_it_cannot_read_the_texts_again_after_a_failed_audit(gpt2, late_audit_failure):
+    with pytest.raises(shardsmith.UserError, match="only once"):
+        shardsmith.pack(iter(TEXTS), gpt2, 128)

@@ -17,6 +17,7 @@ from shardsmith.config.tokenizer import Tokenizer
 from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.encode.encoder import Encoder
+from shardsmith.encode.engine import Engine
 from shardsmith.loader.boundaries import stackable
 from shardsmith.loader.collator import Collator
 from shardsmith.loader.row_list import RowList
@@ -55,12 +56,14 @@ def pack(
     add_bos = getattr(tokenizer, "bos_token", None) is not None
     objective = _objective({"name": "causal", "length": length, "add_bos": add_bos} | settings)
     encoder, builder = _prepared(tokenizer, objective, threads=pa.cpu_count())
-    if isinstance(data, datasets.Dataset):
-        parts = _column_parts(data, column)
-    else:
-        records = iter(data)
-        parts = (_texts(part, column) for part in iter(lambda: list(islice(records, TEXTS_AT_A_TIME)), []))
-    documents = [encoder.encode(texts) for texts in parts]
+    documents = _encoded(data, column, encoder)
+    if encoder.audit_failed and encoder.documents[Engine.name]:  # the ids that the fast engine gave are in doubt
+        if isinstance(data, Iterator):
+            raise UserError(
+                "The fast engine failed an audit, so the texts must be encoded again, but `data` can be read only "
+                "once: give a list or a data set."
+            )
+        documents = _encoded(data, column, encoder)
     blocks = _rows(documents, builder, np.random.default_rng(seed or 0), shuffle=seed is not None)
     table = pa.Table.from_batches(list(map(to_record_batch, _with_stackable_lengths(blocks))))
     # Without a fingerprint, `datasets` would make one by hashing every row.
@@ -125,6 +128,17 @@ def _prepared(tokenizer: Any, objective: Objective, threads: int = 1) -> tuple[E
         save_tokenizer(tokenizer, Path(folder))
         encoder = Encoder(Path(folder), threads=threads)
         return encoder, builder_for(objective, encoder.vocabulary)
+
+
+def _encoded(data: Iterable[Any], column: str, encoder: Encoder) -> list[Ragged]:
+    import datasets
+
+    if isinstance(data, datasets.Dataset):
+        parts = _column_parts(data, column)
+    else:
+        records = iter(data)
+        parts = (_texts(part, column) for part in iter(lambda: list(islice(records, TEXTS_AT_A_TIME)), []))
+    return [encoder.encode(texts) for texts in parts]
 
 
 def _column_parts(data: Any, column: str) -> Iterator[Any]:
