@@ -30,6 +30,7 @@ from shardsmith.commands.inspect import inspect
 from shardsmith.commands.verify import verify
 from shardsmith.core.errors import UserError
 from shardsmith.loader.collator import Collator
+from shardsmith.loader.row_list import RowList
 from shardsmith.verify.folder import find_faults
 from shardsmith.verify.structure import Structure
 
@@ -119,6 +120,19 @@ def test_fresh_masks_differ_and_the_model_gets_no_extra_column(vocabulary):
     rows = [{name: column[row] for name, column in fresh.items()} for row in range(3)]
     for options in ({}, {"max_length": 32}):
         assert set(Collator(masked.builder, **options)(rows)) == {"input_ids", "attention_mask", "labels"}
+
+
+@pytest.mark.parametrize("max_length", [2, 3, 12, 100])
+def test_a_truncated_prefix_lm_row_keeps_its_target_and_the_text_just_before_it(vocabulary, max_length):
+    denoisers = [{"prefix": "[S2S]", "prefix_lm": True}]
+    masked = Masked(distinct_documents([60, 4]), vocabulary, name="span", denoisers=denoisers)
+    (block,) = masked.blocks
+    batch = Collator(masked.builder, max_length=max_length)(RowList(block))
+    for row, (inputs, labels) in enumerate(zip(masked["input_ids"], masked["labels"], strict=True)):
+        kept = min(len(inputs), max_length)
+        expected = [inputs[0], *inputs[1 - kept :]] if kept > 2 else [SENTINELS[0], EOS]
+        assert batch["input_ids"][row, :kept].tolist() == expected
+        assert batch["labels"][row, : len(labels)].tolist() == labels
 
 
 @pytest.mark.parametrize("prefix", ["[OTHER]", "<extra_id_0>", " "])

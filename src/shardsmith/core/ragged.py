@@ -134,7 +134,7 @@ class Ragged:
             return self
         return Ragged.from_ranges(self.values, self.offsets[:-1], lengths)
 
-    def truncate(self, length: int, keep_last: int = 0) -> Ragged:
+    def truncate(self, length: int, keep_last: np.ndarray | int = 0) -> Ragged:
         """Cut each row to `length` values, of which `keep_last` come from its end."""
         lengths = np.minimum(self.lengths, length)
         starts = np.column_stack([self.offsets[:-1], self.offsets[1:] - keep_last]).ravel()

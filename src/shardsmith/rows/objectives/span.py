@@ -270,8 +270,15 @@ class Builder(RowBuilder):
         }
 
     def truncate(self, rows: Rows, length: int) -> Rows:
-        """A span leaves the labels when its sentinel leaves the inputs."""
-        inputs, labels = rows["input_ids"].truncate(length, keep_last=1), rows["labels"]
+        """A span leaves the labels when its sentinel leaves the inputs.
+
+        The only sentinel of a prefix-LM row is at its end, so such a row loses the start of its text instead.
+        """
+        drawn = self._denoisers_of(rows)
+        sentinel_and_eos = 2
+        after_mode = np.minimum(rows["input_ids"].lengths, length) - self.modes.lengths[drawn]
+        keep_last = np.where(self.is_prefix_lm[drawn], np.maximum(after_mode, sentinel_and_eos), 1)
+        inputs, labels = rows["input_ids"].truncate(length, keep_last), rows["labels"]
         spans = inputs.count(np.flatnonzero(self.sentinel_set.holds(inputs.values)))
         bounds = self._bounds(labels)
         ends = bounds[np.searchsorted(bounds, labels.offsets[:-1]) + spans]
