@@ -108,3 +108,15 @@ def test_a_document_keeps_its_own_bos_in_the_middle_of_a_row_that_starts_with_on
 def test_a_cut_next_to_a_special_token_of_the_text_does_not_double_it():
     masked = Masked([[7, 8, EOS, BOS, 9, 10]], name="tokens", length=5)
     assert sorted(masked.restored) == [[BOS, 7, 8, EOS], [BOS, 9, 10, EOS]]
+
+
+@pytest.mark.parametrize("kind", VOCABULARIES)
+@pytest.mark.parametrize("way", WAYS)
+def test_the_end_of_a_turn_is_not_trained_on_the_text_of_another_conversation(kind, way):
+    # The second is cut just before an end of turn, and its rest follows the first in a row.
+    conversations = [[201, 202, 203, EOS, 204], [*range(101, 109), EOS, 109]]
+    trained = [[True] * len(ids) for ids in conversations]
+    masked = Masked(conversations, VOCABULARIES[kind], trained=trained, name="causal", length=8)
+    assert [201, 202, 203, EOS, 204, EOS, 109] in masked.restored
+    taught = set(lessons(Collator(masked.builder, **way)(rows_of(masked))))
+    assert {(203, EOS), (EOS, 109)} <= taught <= {pair for ids in conversations for pair in pairwise(ids)}

@@ -120,6 +120,13 @@ class Builder(RowBuilder):
         seq_lengths[plan.firsts] += len(self.prefix)
         return {"input_ids": ids, "seq_lengths": Ragged(seq_lengths, plan.offsets)}
 
+    def with_labels(self, rows: Rows, trained: np.ndarray | None = None) -> Rows:
+        """A piece of a conversation may start with EOS. Trained, it would be taken for the end of the piece before."""
+        if trained is not None:
+            starts, trained = _piece_starts(rows["seq_lengths"]), trained.copy()
+            trained[starts] &= rows["input_ids"].values[starts] != self.eos
+        return super().with_labels(rows, trained)
+
     def unpad(self, rows: Rows) -> Rows:
         lengths = rows["seq_lengths"].sums()
         unpadded = {name: rows[name].heads(lengths) for name in ("input_ids", "labels") if name in rows}
