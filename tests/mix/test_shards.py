@@ -67,6 +67,11 @@ def test_a_new_record_gives_what_a_fresh_run_gives(mixer):
     assert mixer.run(cache="other-cache", output="other").meta["content"] == content
 
 
+def test_reordered_sources_give_what_a_fresh_run_gives(mixer):
+    mixer.run(mix=16_000).config["sources"].reverse()
+    assert list(mixer.run().meta["mix"]["sources"]) == ["short", "long"]
+
+
 def test_only_the_seed_of_mix_draws_another_sample(mixer):
     sample = mixer.run(mix=16_000).copies("long")
     assert mixer.run(seed=1, chunk_mb=0.2).copies("long") == sample

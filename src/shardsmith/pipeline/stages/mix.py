@@ -121,7 +121,8 @@ class Mix(Stage[MixSettings, Task]):
 
     @cached_property
     def place(self) -> str:
-        tables = {name: [table for _, table in chunks] for name, chunks in self._measured.items()}
+        # A list, since a key ignores the order of a dict, and the manifest keeps that of the sources.
+        tables = [(name, [table for _, table in chunks]) for name, chunks in self._measured.items()]
         return f"mix/{key_of(self.code, self.settings, tables)}"
 
     @cached_property
