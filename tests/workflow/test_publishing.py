@@ -48,7 +48,7 @@ def everything():
 def test_a_kill_at_any_step_leaves_the_old_data_set_or_the_new_and_the_next_run_finishes(configs, monkeypatch):
     # These would be most of the time, and no kill can tell.
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(page, "render_report", lambda output, meta: meta["content"])
+    monkeypatch.setattr(page, "render_report", lambda output, meta, evidence: meta["content"])
     monkeypatch.setattr(build, "_version_of", cache(build._version_of))
     (OUTPUT / "export/megatron").mkdir(parents=True)
     (OUTPUT / "export/megatron/notes.txt").write_text("mine")
@@ -143,3 +143,47 @@ def test_no_folder_holds_more_files_than_the_limit(configs, monkeypatch, tmp_pat
     assert len(meta["train"]) > 3 and all(len(Path(path).parts) == 3 for path in meta["train"])
     verify(OUTPUT)
     assert datasets.load_dataset(str(OUTPUT), cache_dir=tmp_path / "datasets").num_rows == {"train": 9}
+
+
+def test_an_export_that_outlives_its_run_cannot_publish_or_spoil_the_next_runs_draft(configs):
+    build_here(**configs[0] | {"export": []})
+    orphan, successor = (publisher.Publisher(OUTPUT, "export/x") for _ in range(2))
+    orphans_draft, _ = orphan.start_draft()
+    (orphans_draft / "first.bin").write_text("whole")
+    draft, _ = successor.start_draft()
+    (draft / "first.bin").write_text("who")
+    orphans_draft.mkdir(parents=True, exist_ok=True)
+    (orphans_draft / "second.bin").write_text("whole")
+    with pytest.raises(UserError, match="another run"):
+        orphan.commit("key")
+    orphan.discard_draft()
+    assert not list(OUTPUT.glob("*.bin")) and files_under(draft) == ["first.bin"]
+
+
+@pytest.mark.parametrize("folder", ["export", "tokenizer", "train"])
+def test_a_link_to_another_folder_is_refused_inside_the_output(configs, folder):
+    Path("elsewhere").mkdir()
+    OUTPUT.mkdir()
+    (OUTPUT / folder).symlink_to("../elsewhere")
+    with pytest.raises(UserError, match=f"results/{folder} is"):
+        build_here(**configs[0])
+    assert not list(Path("elsewhere").iterdir())
+
+
+def test_the_output_itself_may_be_a_link_once_its_target_exists(configs):
+    OUTPUT.symlink_to("other/disk")
+    with pytest.raises(UserError, match="is a link to other/disk, which does not exist"):
+        plan(**configs[0])
+    Path("other/disk").mkdir(parents=True)
+    for config in configs:
+        build_here(**config)
+        verify(Path("other/disk"))
+
+
+def test_a_read_only_output_is_refused_before_any_job(configs, monkeypatch):
+    build_here(**configs[0])
+    # Permissions do not stop root, as whom the tests may run.
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: not (mode & os.W_OK and Path(path).name == "results"))
+    plan(**configs[0])
+    with pytest.raises(UserError, match="may not write"):
+        plan(**configs[1])

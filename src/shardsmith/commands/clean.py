@@ -13,11 +13,10 @@ from shardsmith.core.fingerprints import NAME_LENGTH
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.stages import STAGES
 from shardsmith.store.cache import Cache, is_ours
-from shardsmith.store.damage import Damaged
 from shardsmith.store.locks import lock
 from shardsmith.store.manifests import find_manifest
 from shardsmith.store.meta import read_meta
-from shardsmith.store.plans import Plan
+from shardsmith.store.plans import Publication
 
 OUR_NAMES = re.compile(rf"\.?[0-9a-f]{{{NAME_LENGTH}}}\b")
 
@@ -28,8 +27,8 @@ def clean(configfile: Path | None, dry_run: bool) -> None:
         print(f"There is no cache at {cache.root}.")
         return
     with lock(cache.lock_file, busy=f"a run is using the cache {cache.root}: clean it when that run has ended"):
-        builds = list(_published_builds(cache))
-        needed = {path for build in builds for path in _needed_files(build)}
+        publications = dict(_publications(cache))
+        needed = {*publications, *(path for one in publications.values() for path in _needed_files(cache, one))}
         folders = {cache.path(stage.folder_name()) for stage in STAGES.values()}
         entries = [path for folder in folders for path in folder.glob("*") if OUR_NAMES.match(path.name)]
         entries += filter(is_ours, cache.logs.glob("*/"))
@@ -44,17 +43,23 @@ def clean(configfile: Path | None, dry_run: bool) -> None:
                 with suppress(OSError):  # it still holds something
                     folder.rmdir()
     print(f"{'Would free' if dry_run else 'Freed'} {freed / 1e6:,.1f} MB in {len(unused):,} files of {cache.root}.")
-    for build in builds:
-        print(f"Kept what {build.output} needs.")
+    for publication in publications.values():
+        print(f"Kept what {Path(publication.plan.output)} needs.")
 
 
-def _published_builds(cache: Cache) -> Iterator[Build]:
+def _publications(cache: Cache) -> Iterator[tuple[Path, Publication]]:
+    """Those whose output folder still holds their data set, each with the path of its record."""
     for path in sorted(cache.path("meta").glob("*.json")):
-        if published := find_manifest(path, tuple[str, Plan]):
-            # The folder as it was then, and as the config names it now: the whole project may have moved.
-            output, plan = published
-            if path.stem in (_build_in(Path(output)), _build_in(Path(plan.output))):
-                yield Build(msgspec.structs.replace(plan, cache=str(cache.root)))
+        found = find_manifest(path, Publication)
+        # The folder as it was then, and as the config names it now: the whole project may have moved.
+        if found and path.stem in (_build_in(Path(found.output)), _build_in(Path(found.plan.output))):
+            yield path, found
+
+
+def _needed_files(cache: Cache, publication: Publication) -> Iterator[Path]:
+    """Those listed as it was published, which the plan may no longer lead to, and those written since."""
+    yield from map(cache.path, publication.files)
+    yield from Build(msgspec.structs.replace(publication.plan, cache=str(cache.root))).files()
 
 
 def _build_in(output: Path) -> str | None:
@@ -62,10 +67,3 @@ def _build_in(output: Path) -> str | None:
         return read_meta(output)["build"]
     except UserError:
         return None
-
-
-def _needed_files(build: Build) -> Iterator[Path]:
-    """All that lets a rerun of the build do nothing, and an edit of it do the least."""
-    for stage in build.stages.values():
-        with suppress(Damaged):  # its inputs have changed since, and a later build has their chunks
-            yield from stage.files()

@@ -28,7 +28,7 @@ def _refuse_foreign(export: Export, output: Path) -> None:
     folders = {top, *(path for parent in nested for path in top.glob(str(parent)))}
     needed = {top, *(top / parent for parent in nested)}
     foreign = {path for path in needed if path.is_symlink() or path.is_file()}
-    if top.parent.is_file():
+    if top.parent.is_symlink() or top.parent.is_file():
         foreign.add(top.parent)
     # A listing, because `glob` passes over a broken link.
     entries = (path for folder in folders if folder.is_dir() for path in folder.iterdir() if path not in ours)

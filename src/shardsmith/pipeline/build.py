@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -14,6 +15,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.core.urls import is_url
 from shardsmith.pipeline.stage import Stage
 from shardsmith.store.cache import Cache
+from shardsmith.store.damage import Damaged
 from shardsmith.store.plans import FrozenStage, Plan
 
 if TYPE_CHECKING:
@@ -73,6 +75,12 @@ class Build:
         from shardsmith.pipeline.stages.split import Split
 
         return sum(stored.stream.bytes for stored in self[Split].streams)
+
+    def files(self, stages: Iterable[str] | None = None) -> Iterator[Path]:
+        """What these stages, or all, keep in the cache's store."""
+        for name in self.stages if stages is None else stages:
+            with suppress(Damaged):  # its tasks follow from a manifest that is gone
+                yield from self.stages[name].files()
 
     def require_planned_versions(self, stage: str) -> None:
         """The keys, and the meta file, name the versions that the planner saw."""

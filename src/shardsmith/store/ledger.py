@@ -1,6 +1,7 @@
 """The hidden list of the files that we wrote in an output folder. Nothing else there is ever replaced or removed."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -120,10 +121,27 @@ def _read_list(path: Path, under: str | None = None) -> dict[str, int | None]:
         return {}
 
 
+def folders_of(root: Path, files: Iterable[str]) -> set[Path]:
+    """The root, and each folder between it and one of these files."""
+    nearest = {file.rpartition("/")[0] for file in files}
+    return {root / folder for name in nearest for folder in (Path(name), *Path(name).parents)}
+
+
+def require_writable(output: Path) -> None:
+    nearest = next(path for path in (output, *output.absolute().parents) if os.path.lexists(path))
+    if not nearest.exists():
+        raise UserError(f"{nearest} is a link to {nearest.readlink()}, which does not exist: make that folder")
+    if not nearest.is_dir():
+        raise UserError(f"{nearest} is a file: set `output` to a folder")
+    if not os.access(nearest, os.W_OK):
+        raise UserError(f"you may not write to {nearest}: change its permissions, or change `output`")
+
+
 def refuse_foreign(output: Path, ledger: Ledger, files: list[str]) -> None:
     """Stop if writing these files would replace one that is not ours."""
-    if output.exists() and not output.is_dir():
-        raise UserError(f"{output} is a file: set `output` to a folder")
+    for folder in sorted(folders_of(output, files) - {output}):
+        if folder.is_symlink():  # the files could not all change at one instant, nor be known as ours later
+            raise UserError(f"{folder} is a symbolic link: remove it. To use another disk, set `output` to it")
     for file in sorted(set(files) - ledger.files.keys() - set(ledger.leftovers)):
         if (output / file).exists() or (output / file).is_symlink():
             raise UserError(

@@ -14,3 +14,11 @@ class Plan(msgspec.Struct, frozen=True):
     output: str
     stages: dict[str, FrozenStage]  # only those that the config uses, in order
     forced: list[str] = []  # stages to run even if they are done
+
+
+class Publication(msgspec.Struct, frozen=True, array_like=True):
+    """What the cache remembers of a data set that it gave to an output folder."""
+
+    output: str  # as an absolute path
+    plan: Plan
+    files: list[str] = []  # the files and folders of the cache's store that it was built from

@@ -8,11 +8,12 @@ become ordinary files again. The ledger is one of those files, so it always desc
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import checksum
 from shardsmith.store.files import files_under, is_partial, remove, sync, writing
 from shardsmith.store.ledger import (
@@ -20,6 +21,7 @@ from shardsmith.store.ledger import (
     Edition,
     Entry,
     Ledger,
+    folders_of,
     read_ledger,
     refuse_edited,
     refuse_foreign,
@@ -29,34 +31,40 @@ from shardsmith.store.manifests import sealed
 from shardsmith.store.meta import META_FILE
 
 WORK_FOLDER = ".shardsmith-publishing"
+WANTED_FILE = "wanted"  # a draft without it was discarded, and lacks the files that were written before that
 SYNC_THREADS = 8
 
 
 class Publisher:
-    """Publishes one edition. Hold a lock on the folder for `add` and `commit`."""
+    """Publishes one edition. Hold a lock on the folder for each call."""
 
     def __init__(self, output: Path, edition: str) -> None:
         self.output, self.edition = output, edition
         self._work = output / WORK_FOLDER
         self._switch, self._old, self._new = (self._work / name for name in ("switch", "old", "new"))
-        self._drafts = self._work / f"draft-{edition.replace('/', '-')}"
+        # A random part, because a killed run's job may still be drafting the same edition.
+        self._drafts = self._work / f"draft-{edition.replace('/', '-')}.{os.urandom(4).hex()}"
         self._added: dict[str, Entry] = {}
 
     def start_draft(self) -> tuple[Path, Path]:
         """A folder to fill with the files that are not named by content, at their places; and one for scratch."""
-        remove(self._drafts)
+        for earlier in list(self._work.glob(f"{self._drafts.stem}.*")):
+            _discard(earlier)
         for name in ("files", "scratch"):
             (self._drafts / name).mkdir(parents=True)
+        (self._drafts / WANTED_FILE).touch()
         return self._drafts / "files", self._drafts / "scratch"
 
     def discard_draft(self) -> None:
-        remove(self._drafts)
+        _discard(self._drafts)
         with suppress(OSError):  # another export is being written
             self._work.rmdir()
 
     def discard_all_drafts(self) -> None:
         """Those of killed exports too. Call it after `commit`."""
-        remove(self._work)
+        for drafts in list(self._work.glob("draft-*")):
+            _discard(drafts)
+        shutil.rmtree(self._work, ignore_errors=True)
 
     def add(self, files: Mapping[str, tuple[Path, str]], check: Callable[[Path, str], None]) -> None:
         """Link or copy in files that are named after their content, given each one's original and checksum.
@@ -79,6 +87,8 @@ class Publisher:
 
     def commit(self, key: str, editable: Collection[str] = (), dropped: Collection[str] = ()) -> None:
         """Show the draft and the added files in place of this edition and of those that are `dropped`."""
+        if not (self._drafts / WANTED_FILE).exists():
+            raise UserError(f"another run has taken over {self.output}: run again")
         draft, ledger = self._drafts / "files", self._remove_switch()
         names = files_under(draft)
         self._sync(draft, names)
@@ -140,7 +150,7 @@ class Publisher:
         files = [*ledger.files, *ledger.leftovers, LEDGER_FILE]
         for file in ledger.leftovers:
             (self.output / file).unlink(missing_ok=True)
-        for folder in sorted(_folders_of(self.output, files), reverse=True):
+        for folder in sorted(folders_of(self.output, files), reverse=True):
             for path in filter(is_partial, folder.glob(".*")):
                 remove(path)
             if folder != self.output:
@@ -166,7 +176,7 @@ class Publisher:
         self._sync_folders(root, files)
 
     def _sync_folders(self, root: Path, files: list[str]) -> None:
-        for folder in filter(Path.is_dir, _folders_of(root, files)):
+        for folder in filter(Path.is_dir, folders_of(root, files)):
             sync(folder)
 
 
@@ -175,9 +185,9 @@ def is_unfinished(output: Path) -> bool:
     return (output / WORK_FOLDER).exists()
 
 
-def _folders_of(root: Path, files: Iterable[str]) -> set[Path]:
-    nearest = {file.rpartition("/")[0] for file in files}
-    return {root / folder for name in nearest for folder in (Path(name), *Path(name).parents)}
+def _discard(drafts: Path) -> None:
+    (drafts / WANTED_FILE).unlink(missing_ok=True)
+    shutil.rmtree(drafts, ignore_errors=True)  # a killed run's job may still be adding files
 
 
 def _link_or_copy(original: Path, target: Path) -> None:

@@ -13,6 +13,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import checksum
 from shardsmith.pipeline.stage import Resources, Stage, Task, Workload, minutes
 from shardsmith.pipeline.stages.meta import Publish
+from shardsmith.pipeline.stages.tokenizer import PrepareTokenizer
 from shardsmith.store.cache import key_of
 from shardsmith.store.ledger import DATA, read_ledger
 from shardsmith.store.meta import Meta, read_meta
@@ -82,27 +83,30 @@ class Export(Stage[ExportSettings, LayoutToWrite]):
 
         for task in self.tasks():
             check_can_write(task.export, self.build.output)
+        self.build[PrepareTokenizer].check_fit_if_stored()
 
     def run(self, task: LayoutToWrite, threads: int) -> None:
         from shardsmith.export.check import check_can_write
         from shardsmith.export.writing import write_export
 
         output, meta = self.build.output, self._meta
-        self._require_our_data_set()
-        for path, shard in meta["shards"].items():
-            if checksum(output / path) != shard["checksum"]:
-                raise UserError(f"{output / path} was damaged during the run: run again")
-        publisher = Publisher(output, task.folder)
-        draft, scratch = publisher.start_draft()
+        publisher, lock = Publisher(output, task.folder), self.build[Publish].lock
+        with lock():
+            self._require_our_data_set()
+            draft, scratch = publisher.start_draft()
         try:
+            for path, shard in meta["shards"].items():
+                if checksum(output / path) != shard["checksum"]:
+                    raise UserError(f"{output / path} was damaged during the run: run again")
             (draft / task.folder).mkdir(parents=True)
             write_export(task.export, output, meta, self.build.config.seed, draft / task.folder, scratch, threads)
-            with self.build[Publish].lock():
+            with lock():
                 self._require_our_data_set()
                 check_can_write(task.export, output)
                 publisher.commit(self.key(task, meta))
         finally:
-            publisher.discard_draft()
+            with lock():
+                publisher.discard_draft()
 
     def _require_our_data_set(self) -> None:
         published = read_ledger(self.build.output).editions.get(DATA)

@@ -170,12 +170,11 @@ class Mask(Stage[MaskSettings, ChunkToMask]):
         ]
 
     def check(self) -> None:
-        tokenizer = self.build[PrepareTokenizer]
-        if tokenizer.is_done(tokenizer.tasks()[0]):
-            tokenizer.check_fit()
+        self.build[PrepareTokenizer].check_fit_if_stored()
 
     def expected_work(self, only_inputs_changed: bool) -> Workload:
-        return self.build[Split].expected_chunks(only_new=only_inputs_changed)
+        # With `mix`, new text changes the copies of the old.
+        return self.build[Split].expected_chunks(only_new=only_inputs_changed and Mix not in self.build)
 
     def resources(self, text_bytes: int) -> Resources:
         passes = self.build[Mix].settings.max_repeats if Mix in self.build else 1

@@ -27,10 +27,11 @@ from shardsmith.store.chunks import read_bad_rows
 from shardsmith.store.damage import Damaged
 from shardsmith.store.evidence import MATCHES_FILE
 from shardsmith.store.files import files_under, write_json, write_text
-from shardsmith.store.ledger import DATA, read_ledger, refuse_edited, refuse_foreign
+from shardsmith.store.ledger import DATA, read_ledger, refuse_edited, refuse_foreign, require_writable
 from shardsmith.store.locks import lock
 from shardsmith.store.manifests import write_manifest
 from shardsmith.store.meta import META_FILE, Meta, NewerFormat, read_meta
+from shardsmith.store.plans import Publication
 from shardsmith.store.publisher import Publisher, is_unfinished
 from shardsmith.store.tokenizers import StoredTokenizer, store_tokenizer
 
@@ -95,6 +96,7 @@ class Publish(Stage[PublishSettings, Task]):
 
     def check(self) -> None:
         output = self.build.output
+        require_writable(output)
         try:
             read_meta(output)
         except NewerFormat:
@@ -126,9 +128,10 @@ class Publish(Stage[PublishSettings, Task]):
             write_json(draft / META_FILE, meta)
             publisher.commit(self.key, editable=by_role, dropped=outdated_exports(self.build, meta))
             publisher.discard_all_drafts()
-        # `clean` keeps what this plan needs for as long as the output folder holds its data set.
-        plan = self.build.forcing(()).plan
-        write_manifest(self.cache.path(f"{task.place}.json"), (str(self.build.output.resolve()), plan))
+        # `clean` keeps these files for as long as the output folder holds this data set.
+        files = [str(path.relative_to(self.cache.store)) for path in self.build.files()]
+        publication = Publication(str(self.build.output.resolve()), self.build.forcing(()).plan, files)
+        write_manifest(self.cache.path(f"{task.place}.json"), publication)
 
     @cached_property
     def _tokenizer(self) -> StoredTokenizer:

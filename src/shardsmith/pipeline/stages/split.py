@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import nlargest
@@ -143,7 +144,8 @@ class Split(Stage[SplitSettings, Part]):
         folder = self.cache.path(task.stored.folder)
         if task.number == 0:
             for earlier in set(folder.parent.glob("*/")) - {folder}:
-                remove(earlier)
+                with suppress(OSError):  # a killed run's job is still writing there
+                    remove(earlier)
         task.stored.run(task.number, threads)
 
     def check(self) -> None:

@@ -127,6 +127,11 @@ class PrepareTokenizer(TokenizerStage):
             stored = store_tokenizer(self.cache, task.place, Path(draft), None)
         write_manifest(self.cache.path(f"{task.place}.json"), msgspec.structs.replace(stored, training=facts))
 
+    def check_fit_if_stored(self) -> None:
+        """If it is not, its own job checks."""
+        if self.is_done(self.tasks()[0]):
+            self.check_fit()
+
     def check_fit(self) -> None:
         """Refuse an objective or an export that the tokenizer cannot serve, before any text is tokenized."""
         from shardsmith.export.check import check_end_of_text
