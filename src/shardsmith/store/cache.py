@@ -8,6 +8,7 @@ import msgspec
 from shardsmith.core.errors import UserError
 from shardsmith.core.fingerprints import name_of_bytes
 from shardsmith.store.files import write_text
+from shardsmith.store.manifests import find_manifest
 
 # Backup tools pass over a folder that holds a file of this name and signature.
 MARK = "CACHEDIR.TAG"
@@ -55,9 +56,15 @@ def mark_as_ours(folder: Path) -> None:
         return
     entries = [path.name for path in folder.glob("*")]
     # A mark that is there but unreadable is ours, damaged: a folder of the user's would have none.
-    if MARK not in entries and any(not name.startswith(f".{MARK}") for name in entries):
+    is_empty = all(name.startswith(f".{MARK}") for name in entries)  # or another job is just writing the mark
+    if not (MARK in entries or is_empty or _holds_a_manifest(folder)):
         raise UserError(f"{folder} is in the way, and shardsmith did not make it: move it, or change `cache`")
     write_text(folder / MARK, MARK_TEXT)
+
+
+def _holds_a_manifest(folder: Path) -> bool:
+    """Only we write those, so this is a store that has lost its mark."""
+    return any(find_manifest(path, msgspec.Raw) for path in folder.glob("*/*.json") if path.is_file())
 
 
 def is_ours(folder: Path) -> bool:
