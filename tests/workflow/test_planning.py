@@ -9,11 +9,13 @@ from support.building import build_here, plan, run_as_workers, run_stages
 from support.corpus import GPT2, documents, write_csv
 
 from shardsmith.commands import verify as verify_command
+from shardsmith.config.model import Config
 from shardsmith.core.errors import UserError
 from shardsmith.encode.encoder import Encoder
 from shardsmith.pipeline import build as build_module
 from shardsmith.pipeline.scheduling import Site, Staleness, schedule, survey
 from shardsmith.pipeline.stage import Workload
+from shardsmith.pipeline.stages import Tokenize
 from shardsmith.report.summary import summary
 from shardsmith.store.locks import lock
 from shardsmith.store.meta import read_meta
@@ -112,3 +114,30 @@ def test_a_bug_in_verify_is_not_blamed_on_the_folder(config, monkeypatch):
     monkeypatch.setattr(verify_command, "find_faults", lambda *_: {}["a bug"])
     with pytest.raises(KeyError):
         verify_command.verify(Path("results"))
+
+
+def jobs_on_32_cores(config, stage):
+    build = plan(**config)
+    return schedule(build, survey(build), Site(cores=32)).stages[stage].count
+
+
+def test_a_tokenizer_edited_in_place_gets_jobs_for_every_chunk(config):
+    vocabulary = Path(shutil.copy(config["tokenizer"], "vocab.txt"))
+    config |= {"tokenizer": "vocab.txt"}
+    at_first = jobs_on_32_cores(config, "tokenize")
+    build_here(**config)
+    vocabulary.write_text(vocabulary.read_text().replace("\nthe\n", "\nthe-no-more\n"))
+    assert jobs_on_32_cores(config, "tokenize") == jobs_on_32_cores(config, "mask") == at_first > 1
+
+
+def test_a_run_that_stopped_after_split_still_gets_jobs_to_mask_the_new_text(config):
+    build_here(**config)
+    write_csv(Path("corpus.csv"), [text[::-1] for text in documents(100)])
+    build_here(**config, until="split")
+    assert jobs_on_32_cores(config, "mask") == jobs_on_32_cores(config, "tokenize") > 1
+
+
+def test_the_version_of_jinja_counts_only_where_a_chat_template_is_used(config):
+    assert "jinja2" not in plan(**config).plan.stages["tokenize"].versions
+    config |= {"sources": {"path": "chat.jsonl", "chat": {"messages": "messages"}}, "objective": "causal"}
+    assert "jinja2" in Tokenize.libraries_for(Config.model_validate(config))

@@ -6,13 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import psutil
 
 from shardsmith.core.errors import UserError
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.stage import Stage, Workload
+from shardsmith.pipeline.stages import PrepareTokenizer, Split
+from shardsmith.store.manifests import find_manifest
 from shardsmith.store.meta import read_meta
+from shardsmith.store.plans import Publication
 from shardsmith.store.runs import Schedule, StageJobs
 
 SUBMISSION_MB = 400  # a submission runs Snakemake twice around its job
@@ -39,8 +41,7 @@ def survey(build: Build) -> dict[str, Staleness]:
     found: dict[str, Staleness] = {}
     for name, stage in build.stages.items():
         if any(found[need].stale.tasks for need in stage.needs() if need in found):
-            guess = stage.expected_work(_only_inputs_changed(build))
-            found[name] = Staleness(Workload(max(1, guess.tasks), guess.bytes), None)
+            found[name] = Staleness(_guess_work(stage, found), None)
         else:
             tasks = stage.tasks()
             stale = [task for task in tasks if name in build.plan.forced or not stage.is_done(task)]
@@ -48,14 +49,27 @@ def survey(build: Build) -> dict[str, Staleness]:
     return found
 
 
+def _guess_work(stage: Stage, earlier: Mapping[str, Staleness]) -> Workload:
+    """Too low a guess leaves cores idle, and asks a cluster for too little time."""
+    build = stage.build
+    has_same_tokenizer = PrepareTokenizer.name not in earlier or not earlier[PrepareTokenizer.name].stale.tasks
+    guesses = [stage.expected_work(has_same_tokenizer and _only_inputs_changed(build))]
+    if stage.unit:  # a chunk that is stale in one stage is stale in the next
+        guesses += [
+            earlier[need].stale for need in stage.needs() if need in earlier and build.stages[need].unit == stage.unit
+        ]
+    return Workload(max(1, *(guess.tasks for guess in guesses)), max(guess.bytes for guess in guesses))
+
+
 def _only_inputs_changed(build: Build) -> bool:
-    """Whether the last data set was built from this config, so that most chunks will be as they were."""
+    """Whether the last data set was built in the same way, so that most chunks will be as they were."""
     try:
-        meta = read_meta(build.output)
+        last = find_manifest(build.cache.path(f"meta/{read_meta(build.output)['build']}.json"), Publication)
     except UserError:
         return False
-    is_cached = build.cache.path(f"meta/{meta['build']}.json").exists()
-    return is_cached and not build.plan.forced and meta["config"] == msgspec.json.decode(build.plan.config)
+    if last is None or build.plan.forced or last.plan.config != build.plan.config:
+        return False
+    return all(last.plan.stages.get(name) == stage for name, stage in build.plan.stages.items() if name != Split.name)
 
 
 def schedule(build: Build, staleness: Mapping[str, Staleness], site: Site) -> Schedule:

@@ -71,6 +71,10 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         objective = config.objective.model_dump_json(exclude=config.objective.unread_keys())
         return TokenizeSettings(tokenizer.engine, sources, template_name, msgspec.Raw(objective.encode()))
 
+    @classmethod
+    def libraries_for(cls, config: Config) -> Sequence[str]:
+        return (*cls.libraries, "jinja2") if any(source.chat for source in config.sources) else cls.libraries
+
     def needs(self) -> Sequence[str]:
         return *SPLITS, Curate.name, PrepareTokenizer.name
 
