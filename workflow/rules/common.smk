@@ -11,6 +11,9 @@ if workflow.is_main_process:
 
     include: "planning.smk"
 
+
+# A second `if`, because snakefmt cannot parse an `else` that follows an `include`.
+if workflow.is_main_process:
     run_folder, schedule = this_run.folder, functools.cache(plan_jobs)
     os.environ[RUN_VARIABLE] = run_folder.name
 else:

@@ -1,6 +1,7 @@
 import atexit
 
 from shardsmith.config.reading import read_config
+from shardsmith.core.errors import UserError
 from shardsmith.pipeline import slurm
 from shardsmith.pipeline.run import Run, stopping_on_user_error
 from shardsmith.pipeline.scheduling import Site, free_memory_mb
@@ -24,26 +25,32 @@ if not output_settings.dryrun:
 
 
 def plan_jobs():
-    """Snakemake tells which rules are forced only once it has read the Snakefile, and builds its graph."""
+    """Called as Snakemake builds its graph. Only then are the forced rules and the user's own hooks known."""
     with stopping_on_user_error():
+        if workflow.touch:
+            raise UserError("`--touch` cannot serve: shardsmith finds what is stale by content, and not by times")
         this_run.plan_jobs(forced=STAGES if workflow.dag_settings.forceall else workflow.dag_settings.forcerun)
         if output_settings.dryrun:
             atexit.register(print, f"\n{this_run.stale_lines()}")  # last, below Snakemake's list of jobs
-        else:
+        elif workflow.executor_plugin:  # `--dag` and the like have none, and change nothing
             this_run.prepare()
+            # Snakemake keeps one hook of each kind, so ours go in front of any that the user's Snakefile has set.
+            workflow.onstart(in_turn(start_jobs, workflow._onstart))
+            workflow.onsuccess(in_turn(this_run.succeed, workflow._onsuccess))
+            workflow.onerror(in_turn(this_run.fail, workflow._onerror))
     return this_run.schedule
 
 
-onstart:
+def in_turn(ours, theirs):
+    def hook(log):
+        ours()
+        theirs(log)
+
+    return hook
+
+
+def start_jobs():
     with stopping_on_user_error():
         if workflow.executor_plugin.name == "slurm":
             slurm.require_status_command(workflow.executor_settings.status_command)
-        this_run.start(is_quiet=bool(output_settings.quiet))
-
-
-onsuccess:
-    this_run.succeed()
-
-
-onerror:
-    this_run.fail()
+        this_run.start({job.rule.name for job in workflow.dag.needrun_jobs()}, is_quiet=bool(output_settings.quiet))

@@ -19,9 +19,8 @@ from shardsmith.pipeline.console import Console
 from shardsmith.pipeline.progress import Watcher
 from shardsmith.pipeline.scheduling import Site, schedule, survey
 from shardsmith.store.cache import is_ours, mark_as_ours
-from shardsmith.store.damage import Damaged
 from shardsmith.store.files import remove
-from shardsmith.store.locks import Busy, lock
+from shardsmith.store.locks import lock
 from shardsmith.store.runs import RUNS, RunFolder
 
 FOLDER_LOCK = Path(".snakemake/shardsmith.lock")
@@ -36,8 +35,6 @@ class Run:
         for key in sorted(config.objective.unread_keys() & config.objective.model_fields_set):
             _say(f"shardsmith: note: objective.{key} has no effect on `{config.objective.name}`.")
         self._locks: list[BinaryIO] = []
-        self._busy: Busy | None = None
-        self._slurm_name: str | None = None
         self._console: Console | None = None
         self._watcher: Watcher | None = None
 
@@ -58,17 +55,15 @@ class Run:
         return outcome.stale_lines(self.build, self.staleness)
 
     def quieten(self, is_verbose: bool) -> None:
-        self._console = Console(is_verbose, on_slurm_name=lambda name: setattr(self, "_slurm_name", name))
+        self._console = Console(is_verbose)
 
     def prepare(self) -> None:
         """Take the locks, and leave the plan for the jobs."""
         cache = self.build.cache
-        try:
-            for path, place in ((FOLDER_LOCK, "this folder"), (cache.lock_file, f"the cache {cache.root}")):
-                self._locks.append(lock(path, busy=f"another run is using {place}: wait for it to end, or stop it"))
-        except Busy as busy:  # `--dag` or `--list` beside a real run is harmless, so only `start` stops for this
-            self._busy = busy
-            return
+        for path, place in ((FOLDER_LOCK, "this folder"), (cache.lock_file, f"the cache {cache.root}")):
+            self._locks.append(lock(path, busy=f"another run is using {place}: wait for it to end, or stop it"))
+        if self._console:
+            self._console.is_our_run = True
         outcome.refuse_foreign_record(self.build)
         mark_as_ours(cache.store)
         for earlier in sorted(filter(is_ours, cache.logs.glob("*/")))[:-LOGGED_RUNS]:
@@ -81,17 +76,15 @@ class Run:
                 remove(earlier)
         self.folder.save(self.build.plan, self.schedule)
 
-    def start(self, is_quiet: bool = False) -> None:
-        if self._busy:
-            raise self._busy
-        if self._slurm_name:
+    def start(self, rules: Collection[str], is_quiet: bool) -> None:
+        """`rules` are those that get jobs: a target or `--until` may leave some stages out."""
+        if self._console and self._console.slurm_name:
             if orphans := slurm.cancel_orphans():
                 _say(f"shardsmith: cancelling {orphans} submissions that a killed run left behind.")
-            slurm.record_job_name(self._slurm_name)
-        for name in self.build.plan.forced:
-            with suppress(Damaged):  # a stage before it is stale, so its tasks are not known
-                for path in self.build.stages[name].files():
-                    remove(path)
+            slurm.record_job_name(self._console.slurm_name)
+        # All are listed before any goes, since a stage's tasks follow from the files of those before it.
+        for path in list(self.build.files(name for name in self.build.plan.forced if name in rules)):
+            remove(path)
         self._watcher = Watcher(self.build, self.folder, self.schedule, is_quiet)
         self._watcher.start()
 
@@ -104,7 +97,9 @@ class Run:
         with suppress(OSError):  # the disk may be full
             self._finish()
         errors = list(dict.fromkeys(filter(None, self.folder.errors())))
-        if not errors and self._console:
+        if not errors and self._console and self._console.was_interrupted:
+            errors = ["shardsmith: stopped. Run the same command again to go on."]
+        elif not errors and self._console:
             cause = "a job failed and left no reason. If it was killed, perhaps for want of memory, run again"
             errors = [*self._console.failed_jobs()[-1:], f"{ERROR_PREFIX}{cause}"]
         for error in errors[:MOST_ERRORS]:

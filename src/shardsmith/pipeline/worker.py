@@ -20,6 +20,8 @@ class Worker:
         self._remakes: Counter[Path] = Counter()
 
     def work(self) -> None:
+        if self.stage not in self.build.stages:  # it was named on the command line
+            raise UserError(f"this config has no `{self.stage}` stage. Its stages are: {', '.join(self.build.stages)}")
         self.build.require_planned_versions(self.stage)
         while True:
             try:

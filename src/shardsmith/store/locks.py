@@ -7,10 +7,6 @@ from typing import BinaryIO
 from shardsmith.core.errors import UserError
 
 
-class Busy(UserError):
-    """Another process holds the lock."""
-
-
 def lock(path: Path, busy: str | None = None) -> BinaryIO:
     """Hold the lock until the returned file is closed. If it is taken, wait, or stop with the message `busy`."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -20,7 +16,7 @@ def lock(path: Path, busy: str | None = None) -> BinaryIO:
     except OSError as error:
         file.close()
         if isinstance(error, BlockingIOError):
-            raise Busy(busy) from None
+            raise UserError(busy) from None
         raise UserError(
             f"the file system of {path.parent.absolute()} refuses file locks (flock: {error.strerror}), which keep two "
             "runs from spoiling each other's files. Put the project folder and `cache` on one that has them; Lustre "
