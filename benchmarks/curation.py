@@ -43,7 +43,7 @@ band keys; daft makes 128 hashes of 5 words split at spaces. The benchmark is 3,
 
 {steps}
 The whole run is `snakemake` on big.csv from an empty cache, start-up included: the four filters, near-dedup,
-decontamination, and GPT-2's `tokens`. datatrove's pipeline of the same steps would take over half an hour, so it is
+decontamination, and GPT-2's `tokens`. datatrove's pipeline of the same steps would take about half an hour, so it is
 estimated. It runs on a sample of the documents that repeated lines rule out at once, and on one from each of four
 classes of size among the rest. Each sample's time, less start-up, is scaled to the bytes of its class.
 
@@ -55,7 +55,7 @@ def run(corpus: Path, work: Path) -> str:
     texts = {kind: shuffled(read_texts(corpus / file), rng) for kind, file in KINDS.items()}
     items = [texts["prose"].pop() for _ in range(ITEMS)]
     (work / "items.jsonl").write_text("".join(json.dumps({"text": item}) + "\n" for item in items))
-    warm_up = save(work / "warm-up.csv", texts["prose"][-20:])
+    warm_up = save(work / "warm-up.csv", [next(text for text in reversed(texts["prose"]) if passes(text))])
 
     config = {"filters": FILTERS, "dedup": "near", "decontaminate": str(work / "items.jsonl")}
     config |= {"tokenizer": GPT2, "objective": "tokens"}
@@ -97,8 +97,15 @@ def run(corpus: Path, work: Path) -> str:
     )
 
 
-def sift(batch: Ragged) -> None:
-    apply_filters(Sieve(batch), [Filter.model_validate(name) for name in FILTERS], {}, str)
+def sift(batch: Ragged) -> Sieve:
+    sieve = Sieve(batch)
+    apply_filters(sieve, [Filter.model_validate(name) for name in FILTERS], {}, str)
+    return sieve
+
+
+def passes(text: str) -> bool:
+    """Whether it is short, and would go through every step."""
+    return len(text) < 1000 and bool(sift(from_strings([text])).kept[0])
 
 
 def sign(batch: Ragged) -> None:

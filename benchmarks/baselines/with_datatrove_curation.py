@@ -44,12 +44,17 @@ def sift(steps, file):
 
 
 def pipeline(steps, tokenizer, work, file):
+    """The CPU seconds of filtering, and those of all that follows."""
     out = tempfile.mkdtemp(dir=work)
-    kept, config = partial(JsonlReader, f"{out}/kept"), minhash.MinhashConfig()
     reader, writer = CSVReader(str(file.parent), glob_pattern=file.name), JsonlWriter(f"{out}/kept", compression=None)
-    LocalPipelineExecutor([reader, *steps, writer], logging_dir=f"{out}/logs").run()
-    if not any(Path(out).glob("kept/*")):
-        return
+    filtering = cpu_seconds(LocalPipelineExecutor([reader, *steps, writer], logging_dir=f"{out}/logs").run)
+    return np.array(
+        [filtering, cpu_seconds(dedup_and_tokenize, tokenizer, out) if any(Path(out).glob("kept/*")) else 0]
+    )
+
+
+def dedup_and_tokenize(tokenizer, out):
+    kept, config = partial(JsonlReader, f"{out}/kept"), minhash.MinhashConfig()
     stages = [
         (1, kept(), minhash.MinhashDedupSignature(f"{out}/signatures", config)),
         (config.num_buckets, minhash.MinhashDedupBuckets(f"{out}/signatures", f"{out}/buckets", config=config)),
@@ -65,9 +70,9 @@ def pipeline(steps, tokenizer, work, file):
         LocalPipelineExecutor(own_steps, tasks=tasks, workers=1, logging_dir=f"{out}/logs{number}").run()
 
 
-def cpu_seconds(work, file):
+def cpu_seconds(work, *arguments):
     start = time.process_time()
-    work(Path(file))
+    work(*arguments)
     return time.process_time() - start
 
 
@@ -76,8 +81,8 @@ if __name__ == "__main__":
     steps = [] if mode == "decontamination" else list(fineweb_filters().values())
     if mode != "filters":
         steps.append(decontaminator(items, Path(folder, "index")))
-    work = partial(pipeline, steps, tokenizer, folder) if mode == "pipeline" else partial(sift, steps)
-    work(Path(warm_up))
+    timed = partial(pipeline, steps, tokenizer, folder) if mode == "pipeline" else partial(cpu_seconds, sift, steps)
+    timed(Path(warm_up))
     # What a run costs however little it reads must not be scaled up with the sample.
-    fixed = cpu_seconds(work, warm_up) if mode == "pipeline" else 0
-    print(json.dumps([max(cpu_seconds(work, file) - fixed, 0) for file in files]))
+    fixed = timed(Path(warm_up))
+    print(json.dumps([np.maximum(timed(Path(file)) - fixed, 0).sum() for file in files]))
