@@ -60,6 +60,7 @@ def test_machine_code_is_reused_only_while_it_is_right(start, tmp_path):
         entry.write_bytes(entry.read_bytes()[:-1])
     assert said(start()) == "11 compiled"
     assert said(start(NUMBA_CPU_NAME="generic")) == "11 compiled"
+    assert said(start(NUMBA_BOUNDSCHECK="1")) == "11 compiled"
     assert said(start(step=2)) == "12 compiled"
     assert said(start(sign="-")) == "9 compiled"
 

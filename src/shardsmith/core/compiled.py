@@ -69,7 +69,11 @@ class Kernel:
 
         options: Any = {"nogil": True, "_nrt": self._allocates}
         dispatcher: Any = numba.njit(**options)(self._with_helpers(lambda helper: helper.compiled))
-        dispatcher._cache = _MachineCode([self._fingerprint, numba.__version__, np.__version__, sys.version])
+        key = [self._fingerprint, numba.__version__, np.__version__, sys.version]
+        # NUMBA_BOUNDSCHECK=1 compiles a check into every access to an array.
+        if numba.config.BOUNDSCHECK:  # type: ignore[attr-defined]
+            key.append("checks bounds")
+        dispatcher._cache = _MachineCode(key)
         # This hook imports every installed package that extends Numba, which only compiling needs, and does itself.
         dispatcher._compilation_chain_init_hook = lambda: None
         return dispatcher
