@@ -25,7 +25,7 @@ WORDS_KEPT = {
     "Whitespace": f"{OTHER}+|{APART}+",
     "WhitespaceSplit": f"{OTHER}+",
 }
-MOSTLY_ASCII = 0.95
+MOSTLY_ASCII = 0.95  # the share of ASCII bytes from which a batch is worth cutting at ASCII seams
 
 
 def stages_of(pipeline: Pipeline, id_type: np.dtype, slot_bits: int) -> list[Stage]:
@@ -63,7 +63,7 @@ def stages_of(pipeline: Pipeline, id_type: np.dtype, slot_bits: int) -> list[Sta
 
 
 def _effective_steps(pipeline: Pipeline) -> list[Step]:
-    """Gemma splits at spaces after it has replaced them all."""
+    """The pre-tokenizers, less a split at spaces that finds none because the normalizer replaced them, as in Gemma."""
     steps, normalizers = pipeline.pre_tokenizers, pipeline.normalizers
     at_spaces = [step.get("pattern") == {"String": " "} for step in (*normalizers[-1:], *steps[:1])]
     is_idle = at_spaces == [True, True] and " " not in normalizers[-1]["content"] and not steps[0]["invert"]

@@ -41,7 +41,8 @@ class WordCache:
         memory = np.zeros(4 * ((1 << slot_bits) + 1), np.uint64)
         self._slots = memory[-memory.ctypes.data % 32 // 8 :][: 4 << slot_bits]
         most = int(FULL * (1 << slot_bits))
-        self._count = self._most_ids = 0
+        self._count = 0  # of entries
+        self._most_ids = 0  # that any one entry has
         self._slot_of = np.empty(most, np.uint32)
         self._words, self._word_offsets = np.empty(PADDING, np.uint8), np.zeros(most + 1, np.int64)
         self._ids, self._id_offsets = np.empty(PADDING, value_type), np.zeros(most + 1, np.int64)
@@ -61,10 +62,11 @@ class WordCache:
         return Ragged(parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, self._type), *parts]), offsets)
 
     def _find_values(self, then: Encode, data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        """The slots' values, for as many of the words as there is room for, and a spare one."""
+        """The slots' values, for as many words as the cache has room for. `_gather` reads ahead into a spare one."""
         held = self._word_offsets[self._count] + self._id_offsets[self._count] * self._type.itemsize
         if self._count == len(self._slot_of) or held > BYTES_PER_SLOT * len(self._slots) // 4:
-            self._slots[:] = self._count = self._most_ids = 0
+            self._slots.fill(0)
+            self._count = self._most_ids = 0
             self._words, self._ids = np.empty(PADDING, np.uint8), np.empty(PADDING, self._type)
         old, first_id = self._count, self._id_offsets[self._count]
         self._words = _with_room(self._words, self._word_offsets[old], bounds[-1] - bounds[0])

@@ -79,7 +79,10 @@ class Builder(RowBuilder):
         return concatenate(documents, list(cuts_at_free_places(free, 0, len(free), self.room)))
 
     def _arrange(self, documents: Pieces, material: Material, awkward: list[int]) -> tuple[Pieces, bool]:
-        """The documents in an order that avoids `awkward` ends, and whether each row can now end where it is full."""
+        """Reorder documents so that none ends at an `awkward` distance, in ids, from where a row is full.
+
+        Also returns whether every row can now end exactly where it is full.
+        """
         if material.insides is not None or not awkward:
             return documents, material.insides is None
         documents = avoid_ends(documents, self.room, awkward)
@@ -90,6 +93,8 @@ class Builder(RowBuilder):
 
     def _concatenate_sharing(self, documents: Pieces, material: Material) -> RowPlan:
         """A document that ends its row needs a separator of its own there, since the next one's is in the next row."""
+        # A document that ends 1 early would leave the next one's separator last in the row, and one that fills the row
+        # would have no room for its own.
         documents, is_even = self._arrange(documents.marked(opened=True), material, [-1, 0])
         cuts = even_cuts(documents, self.room) if is_even else self._sharing_cuts(documents, material)
         plan = concatenate(documents, cuts)

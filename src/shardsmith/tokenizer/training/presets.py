@@ -58,7 +58,7 @@ def _bert(cased: bool) -> Tokenizer:
 
 
 def _t5(cased: bool) -> Tokenizer:
-    # T5's own form of NFKC, which is also the one that the fast engine knows.
+    # T5's own form of NFKC.
     rules = SentencePieceNormalizer(rule_name="nmt_nfkc" if cased else "nmt_nfkc_cf").serialized_model_proto()
     tokenizer = Tokenizer(models.Unigram())
     tokenizer.normalizer = normalizers.Precompiled(ModelProto.FromString(rules).normalizer_spec.precompiled_charsmap)
