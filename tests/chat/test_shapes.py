@@ -37,6 +37,7 @@ def read(record, chat):
         ({"c": [{"from": "human", "value": "Q\n\né"}, {"from": "gpt", "value": "A"}]}, ChatColumns("c")),
         ({"q": "Q\n\né", "a": "A"}, PAIR),
         ({"q": talk("Q\n\né"), "a": talk("", "A")[1:]}, PAIR),
+        ({"q": json.dumps(talk("Q\n\né")), "a": json.dumps(talk("", "A")[1:])}, PAIR),
         ({"i": "Q", "j": "", "k": "é", "a": "A"}, ChatColumns(prompt=("i", "j", "k"), completion=("a",))),
     ],
 )
@@ -88,3 +89,10 @@ def test_other_malformed_columns():
     assert read({"q": "Q", "a": None}, PAIR) == "there is no text in 'a'"
     assert "not text" in read({"q": {"text": "Q"}, "a": "A"}, PAIR)
     assert "tool schemas" in read({"messages": talk("Q"), "tools": ["add"]}, MESSAGES)
+
+
+def test_an_older_function_call_is_a_tool_call():
+    call = {"name": "add", "arguments": "{}"}
+    conversation, text = read({"messages": [*talk("Q"), {"role": "assistant", "function_call": call}]}, MESSAGES)
+    assert conversation.messages[1]["tool_calls"] == [{"type": "function", "function": call}]
+    assert "add" in text

@@ -112,12 +112,25 @@ def _text(record: Record, column: str) -> str:
 
 def _turn(record: Record, columns: tuple[str, ...], role: str, join: str) -> list[Message]:
     cell, is_json = record[columns[0]]
-    if len(columns) == 1 and is_json and cell.startswith(b"["):
+    if len(columns) == 1 and cell.startswith(b"[") and (is_json or _spells_messages(cell)):
         return _messages(record, columns[0])
     content = join.join(filter(None, (_text(record, column) for column in columns)))
     if not content:
         raise Malformed(f"there is no text in {' or '.join(map(repr, columns))}")
     return [{"role": role, "content": content}]
+
+
+def _spells_messages(cell: bytes) -> bool:
+    """Whether a string, such as a cell of CSV, is a list of messages as JSON. Any other JSON is text."""
+    try:
+        value = _decode(cell)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return bool(value) and _is_list_of_objects(value) and all(map(_has_message_keys, value))
+
+
+def _has_message_keys(item: dict[str, Any]) -> bool:
+    return any(item.keys() >= keys for keys in (PLAIN_KEYS, {"role", "tool_calls"}, {"from", "value"}))
 
 
 def _messages(record: Record, column: str) -> list[Message]:
@@ -149,6 +162,8 @@ def _message(given: Any) -> Message:
     if role.lower() not in ROLES:
         raise Malformed(f"has the role {role[:40]!r}, which is not system, developer, user, assistant or tool")
     message["role"] = ROLES[role.lower()]
+    if "function_call" in message and not message.get("tool_calls"):  # OpenAI's older form, which templates pass over
+        message["tool_calls"] = [{"type": "function", "function": message["function_call"]}]
     if not _is_list_of_objects(calls := message.get("tool_calls", [])):
         raise Malformed("has `tool_calls` that are not a list of objects")
     if any(not isinstance(message.get(key, ""), str) for key in REASONING_KEYS):
