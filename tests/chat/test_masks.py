@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.chatting import (
+    CALLS,
     CLOSE,
     CONTENT,
     CONVERSATIONS,
@@ -140,8 +141,9 @@ def test_a_conversation_that_the_template_rejects_is_named_and_the_others_are_ke
 def test_a_result_written_inside_the_reply_is_never_trained(small):
     _, folder, encoder = small
     result = "{% if m.tool_calls %}{{ loop.nextitem.content }}{% endif %}"
-    chat = chat_encoder(folder, encoder, each_message(HEADER + CONTENT + result + CLOSE))
-    assert list(chat(stored(talk("A", "B"), Conversation(WITH_TOOLS, TOOLS))).rejected) == [1]
+    chat = chat_encoder(folder, encoder, each_message(HEADER + CONTENT + CALLS + result + CLOSE))
+    rejected = chat(stored(talk("A", "B"), Conversation(WITH_TOOLS, TOOLS))).rejected
+    assert list(rejected) == [1] and "inside the assistant's turn" in rejected[1]
 
 
 @pytest.mark.parametrize(
@@ -167,3 +169,24 @@ def test_a_template_cannot_leave_the_sandbox(small, code):
 def test_a_byte_level_tokenizer_is_masked_without_the_slow_path(small, monkeypatch):
     monkeypatch.delattr(ChatEncoder, "_encode_one")
     assert trained_by(small, untagged("plain"), talk("é 日本 < 3", "A\n 🙂</think>")) == ["A\n 🙂</think><close>\n"]
+
+
+@pytest.mark.parametrize("loss", ["assistant", "all"])
+def test_a_conversation_of_which_the_template_would_leave_out_a_part_is_rejected(small, loss):
+    _, folder, encoder = small
+    others = "{% if m.role == 'user' or (m.role == 'system' and loop.first) %}<open>{{ m.content }}<close>{% endif %}"
+    chat = chat_encoder(folder, encoder, each_message(HEADER + CONTENT + CLOSE, others), loss)
+    system, developer, tool = ({"role": role, "content": "S"} for role in ("system", "developer", "tool"))
+    exchange = talk("A", "B")
+    conversations = [system, *exchange], [*exchange, system], [developer, *exchange], [*exchange, tool], WITH_TOOLS
+    rejected = chat(stored(*conversations)).rejected
+    last_words = {row: reason.split()[-1] for row, reason in rejected.items()}
+    assert last_words == {1: "'system'", 2: "'developer'", 3: "'tool'", 4: "calls"}
+
+
+@pytest.mark.parametrize("template", [TEMPLATES["plain"], untagged("plain")])
+def test_a_reply_of_weight_0_is_not_trained(small, template):
+    messages = talk("A", "Wrong", "C", "Right")
+    messages[1]["weight"], messages[3]["weight"] = 0, 1
+    assert trained_by(small, template, messages) == ["Right<close>\n"]
+    assert trained_by(small, template, messages[:2], "last") == []

@@ -10,12 +10,13 @@ import msgspec
 import numpy as np
 import tokenizers
 
-from shardsmith.core.conversations import Conversation
+from shardsmith.core.conversations import Conversation, Message
 from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import batches, from_strings, to_arrow, to_bytes
 from shardsmith.encode.chat.escaping import Escaper
-from shardsmith.encode.chat.masking import QUESTION, Masker
+from shardsmith.encode.chat.masking import Masker
+from shardsmith.encode.chat.samples import NEXT_QUESTION, QUESTION, REPLY, SYSTEM
 from shardsmith.encode.chat.template import ChatTemplate, Unrenderable
 from shardsmith.encode.encoder import Encoder
 from shardsmith.encode.offsets import Spellings
@@ -73,22 +74,18 @@ class ChatEncoder:
         return EncodedChats(ids, np.concatenate(trained), rejected)
 
     def _find_controls(self, template: ChatTemplate) -> dict[int, str]:
-        """The special tokens, and any other added token that opens a turn: DeepSeek's are not flagged as special."""
-        try:
-            asked, prompted = ("".join(template.render(Conversation([QUESTION]), prompt)) for prompt in (False, True))
-        except Unrenderable:
-            asked = prompted = ""
-        generation_prompt = prompted.removeprefix(asked).lstrip()
+        """The special tokens, and any other added token that bounds a turn: DeepSeek's are not flagged as special."""
+        joints, opening = _joints(template)
         special = set(self._vocabulary.special)
+
+        def bounds_a_turn(spelling: str) -> bool:
+            is_markup = spelling.strip().startswith(("<", "["))
+            return is_markup and (any(spelling in joint for joint in joints) or opening.startswith(spelling))
+
         return {
-            token["id"]: spelling
+            token["id"]: token["content"]
             for token in self._pipeline.added_tokens
-            for spelling in [token["content"]]
-            if token["id"] in special
-            or (
-                spelling.strip().startswith(("<", "["))
-                and (spelling in asked or generation_prompt.startswith(spelling))
-            )
+            if token["id"] in special or bounds_a_turn(token["content"])
         }
 
     def _encode_batch(self, stored: Ragged, encoder: Encoder) -> EncodedChats:
@@ -166,6 +163,29 @@ class ChatEncoder:
     @cached_property
     def _hiding(self) -> tokenizers.Tokenizer:
         return Reference(self._pipeline.hiding(set(self._controls))).tokenizer
+
+
+def _joints(template: ChatTemplate) -> tuple[list[str], str]:
+    """What the template writes around the system's and the user's messages and after a reply; and to prompt a reply.
+
+    The start of a reply and a default system message are left out. They may hold tokens such as `<think>`, which
+    replies are meant to spell.
+    """
+
+    def render(*messages: Message, prompt: bool = False) -> str:
+        try:
+            return "".join(template.render(Conversation(list(messages)), prompt))
+        except Unrenderable:
+            return ""
+
+    asked = render(QUESTION)
+    # With no generation prompt, the reply's own start shows what opens it.
+    opening = render(QUESTION, prompt=True).removeprefix(asked) or render(QUESTION, REPLY).removeprefix(asked)
+    joints = [
+        render(SYSTEM, QUESTION).partition(QUESTION["content"])[0],
+        render(QUESTION, REPLY, NEXT_QUESTION).partition(REPLY["content"])[2],
+    ]
+    return joints, opening.lstrip()
 
 
 def _own_templates(folder: Path) -> list[str]:

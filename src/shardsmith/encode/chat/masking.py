@@ -8,57 +8,16 @@ import re
 from collections.abc import Collection
 from os.path import commonprefix
 
-from shardsmith.core.conversations import Conversation, Loss, Message
+from shardsmith.core.conversations import Conversation, Loss
 from shardsmith.core.errors import UserError
+from shardsmith.encode.chat.omissions import Omissions
+from shardsmith.encode.chat.samples import OTHER_SAMPLES, PLAIN_SAMPLES, TOOL_SAMPLES, TRAINED_WORD, UNTRAINED_WORD
 from shardsmith.encode.chat.template import ChatTemplate, Unrenderable
 
 CURE = (
     "Put {% generation %} and {% endgeneration %} around the assistant's text and its end of turn in a copy, and set "
     "tokenizer.chat_template to that; or set `loss: all`."
 )
-
-
-def _message(role: str, content: str, **others: object) -> Message:
-    return {"role": role, "content": content, **others}
-
-
-SYSTEM = _message("system", "Be brief xq")
-QUESTION, NEXT_QUESTION = _message("user", "Who xq"), _message("user", "And then xq")
-REPLY, NEXT_REPLY = _message("assistant", "Nobody zj"), _message("assistant", "It rained zj")
-RESULT = _message("tool", "Sunny xq", name="weather", tool_call_id="call12345")
-UNTRAINED_WORD, TRAINED_WORD = "xq", "zj"
-TOOLS = [
-    {
-        "type": "function",
-        "function": {"name": "weather", "description": "Look", "parameters": {"type": "object", "properties": {}}},
-    }
-]
-# Templates differ in whether a call's arguments are a mapping or a string.
-CALLS = [
-    _message(
-        "assistant",
-        "",
-        tool_calls=[{"id": "call12345", "type": "function", "function": {"name": "weather", "arguments": arguments}}],
-    )
-    for arguments in ({"city": "Oslo"}, '{"city": "Oslo"}')
-]
-REASONED = [
-    _message("assistant", "Nobody zj", reasoning_content="Hm"),
-    _message("assistant", "<think>\nHm\n</think>\n\nNobody zj"),
-    _message("assistant", "Hm</think>Nobody zj"),
-]
-
-PLAIN_SAMPLES = [Conversation([QUESTION, REPLY]), Conversation([QUESTION, NEXT_REPLY, NEXT_QUESTION, REPLY])]
-# A template may reject any of these.
-OTHER_SAMPLES = [
-    Conversation([SYSTEM, QUESTION, REPLY, NEXT_QUESTION, NEXT_REPLY]),
-    *(Conversation([QUESTION, reply, NEXT_QUESTION, reply]) for reply in REASONED),
-]
-TOOL_SAMPLES = [
-    Conversation([QUESTION, call, RESULT, *rest], TOOLS)
-    for call in CALLS
-    for rest in ([REPLY], [NEXT_REPLY, NEXT_QUESTION, REPLY])
-]
 
 
 class Masker:
@@ -72,6 +31,7 @@ class Masker:
         self._headers: list[str] = []  # the longest first
         self._next_opener: re.Pattern[str] | None = None  # where turns have no end of their own
         self._masks_tools = True
+        self._omissions = Omissions(template)
         try:
             template.render(PLAIN_SAMPLES[0])
         except Unrenderable as reason:
@@ -88,6 +48,7 @@ class Masker:
             raise UserError(f"{template.name} cannot be masked exactly: {reason}. {CURE}") from None
 
     def stretches(self, conversation: Conversation) -> list[str]:
+        self._omissions.refuse(conversation)
         if self._loss == "all":
             return ["", "".join(self._template.render(conversation)), ""]
         if self._template.tagged:
@@ -96,6 +57,7 @@ class Masker:
         else:
             stretches = self._replies(conversation)
             first = len(stretches) - 2 if self._loss == "last" else 1
+        _untrain_weightless(conversation, stretches)
         return ["".join(stretches[:first]), *stretches[first:]] if first > 1 else stretches
 
     def _first_block_of_last_reply(self, conversation: Conversation, stretches: list[str]) -> int:
@@ -197,3 +159,15 @@ class Masker:
             return all(self._turns(sample)[1::2])
         except Unrenderable:
             return False
+
+
+def _untrain_weightless(conversation: Conversation, stretches: list[str]) -> None:
+    """In OpenAI's fine-tuning format, a reply with `weight: 0` is context, often a wrong answer."""
+    weights = [message.get("weight") for message in conversation.messages if message["role"] == "assistant"]
+    if 0 not in weights:
+        return
+    if len(stretches) != 2 * len(weights) + 1:
+        raise Unrenderable("a reply has `weight: 0`, and the generation tags do not enclose each reply once")
+    for reply, weight in enumerate(weights):
+        if weight == 0:
+            stretches[2 * reply : 2 * reply + 2] = [stretches[2 * reply] + stretches[2 * reply + 1], ""]
