@@ -15,6 +15,7 @@ from support.corpus import BERT, INAUGURAL, REPOSITORY
 from support.tracing import FORMATS, random_texts, write_records
 
 import shardsmith
+from shardsmith.config.model import Config
 from shardsmith.config.reading import read_config
 from shardsmith.pipeline.build import Build
 from shardsmith.pipeline.provenance import rebuilding_config
@@ -102,6 +103,15 @@ def test_a_saved_config_reads_back_as_it_was(example, tmp_path):
     config = json.loads(read_config([example]).model_dump_json())
     (tmp_path / "rebuild.yaml").write_text(rebuilding_config({"config": config}))
     assert json.loads(read_config([tmp_path / "rebuild.yaml"]).model_dump_json()) == config
+
+
+@pytest.mark.parametrize("objective", ["tokens", "causal", "mlm", "span"])
+def test_a_saved_config_is_told_only_of_the_idle_keys_that_its_author_set(objective, tmp_path):
+    idle = "mean_span" if objective == "mlm" else "whole_words"
+    keys = {"name": objective, "length": 64, idle: 5 if objective == "mlm" else True}
+    config = Config(sources="a.txt", tokenizer=BERT, objective=keys).model_dump(mode="json")
+    (tmp_path / "rebuild.yaml").write_text(rebuilding_config({"config": config}))
+    assert read_config([tmp_path / "rebuild.yaml"]).objective.keys_set_in_vain() == [idle]
 
 
 def test_a_folder_of_format_1_says_that_it_has_no_origins(build, command):

@@ -107,3 +107,7 @@ class Objective(Keys):
 
     def unread_keys(self) -> set[str]:
         return {name for name, readers in KEYS.items() if self.name not in readers}
+
+    def keys_set_in_vain(self) -> list[str]:
+        """Unread keys with a value other than their default. `rebuild.yaml` spells out all the defaults."""
+        return sorted(self.model_dump(include=self.unread_keys(), exclude_defaults=True))

@@ -32,7 +32,7 @@ class Run:
     def __init__(self, config: Config, site: Site) -> None:
         self.folder = RunFolder(f"{time.strftime('%Y-%m-%dT%H%M%S')}-{os.urandom(3).hex()}")
         self.build, self._site = Build.freeze(config), site
-        for key in sorted(config.objective.unread_keys() & config.objective.model_fields_set):
+        for key in config.objective.keys_set_in_vain():
             _say(f"shardsmith: note: objective.{key} has no effect on `{config.objective.name}`.")
         self._locks: list[BinaryIO] = []
         self._console: Console | None = None
