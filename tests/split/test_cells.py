@@ -42,7 +42,7 @@ def test_cells_keep_their_values(tmp_path, format, values):
 
 
 def test_the_spelling_of_cells_which_group_by_hashes(tmp_path):
-    reading = Reading((), (CellColumn("x", "group_by"),))
+    reading = Reading((), (CellColumn("x", "group_by", is_group=True),))
     path = save(tmp_path, "jsonl", [{"x": value} for value in [1.0, 10**30, ["é", 1], True]])
     assert to_strings(cells_of(read_file(path, reading, print)).texts) == ["1.0", str(10**30), '["\\u00e9", 1]', "true"]
     path = save(tmp_path, "parquet", [{"x": 1.0}, {"x": float("nan")}])

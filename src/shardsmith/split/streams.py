@@ -19,7 +19,7 @@ import xxhash
 from shardsmith.core.errors import UserError
 from shardsmith.core.urls import is_url
 from shardsmith.split.formats import archive_of, compression_of, format_of
-from shardsmith.split.readers.settings import GROUP_KEY, CellColumn, Reading, Span
+from shardsmith.split.readers.settings import CellColumn, Reading, Span
 from shardsmith.split.readers.spans import plan_spans
 from shardsmith.split.stamps import Stamp
 
@@ -96,7 +96,7 @@ def plan_streams(
 
         source = pinned(source)
     grouped = group_by is not None
-    group_cells = [] if group_by is None else [CellColumn(group_by, GROUP_KEY)]
+    group_cells = [] if group_by is None else [CellColumn(group_by, "group_by", is_group=True)]
     id_cells = [] if source.id is None else [CellColumn(source.id, ID_KEY, optional=True)]
     reading = Reading.of(source, [*id_cells, *cells, *group_cells])
 

@@ -15,7 +15,7 @@ from shardsmith.core.errors import UserError
 from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import to_arrow
 from shardsmith.split import strings
-from shardsmith.split.readers.settings import GROUP_KEY, Reading, Report, Span
+from shardsmith.split.readers.settings import Reading, Report, Span
 
 Batch = list[pa.Array]
 Skip = Callable[[str, int, str], None]  # takes a bad record's file, line and cause
@@ -83,13 +83,16 @@ class InputFile:
     def is_optional(self, place: int) -> bool:
         return not self.is_text(place) and self.reading.cells[place - len(self.reading.columns)].optional
 
+    def is_group(self, place: int) -> bool:
+        return not self.is_text(place) and self.reading.cells[place - len(self.reading.columns)].is_group
+
     def key_of(self, place: int) -> str:
         """The config key that asks for this one of the wanted columns."""
         return "column" if self.is_text(place) else self.reading.cells[place - len(self.reading.columns)].key
 
     def cure_for(self, place: int) -> str:
         """For a wanted column that is not there."""
-        if self.key_of(place) == GROUP_KEY:
+        if self.is_group(place):
             return "Give this source `group_by: none`, or a `group_by` of its own"
         return f"Set `{self.key_of(place)}`"
 

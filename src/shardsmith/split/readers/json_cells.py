@@ -16,7 +16,7 @@ from shardsmith.core.ragged import Ragged
 from shardsmith.core.texts import from_bytes
 from shardsmith.split import strings
 from shardsmith.split.readers.input_file import InputFile, Records, listed, matching
-from shardsmith.split.readers.settings import GROUP_KEY, CellColumn, Reading
+from shardsmith.split.readers.settings import CellColumn, Reading
 
 MANY_RECORDS = 1000  # in a block: they are so short that encoding each costs more than copying all once more
 KINDS = {dict: "an object", list: "a list", bool: "true or false", int: "a number", float: "a number"}
@@ -71,14 +71,15 @@ class JsonCells:
             is_found = bool(values)
         if is_found:
             self._note_found(column)
-        return _any_cells(values, wanted.key)
+        return _any_cells(values, wanted.is_group)
 
     def carefully(self, records: Iterable[tuple[int, Any]]) -> Records:
         """The good ones among these records, each given with its line."""
         rows = [(line, self._row(line, record)) for line, record in records]
         good = [row for _, row in rows if row is not None]
         columns = [
-            _any_cells([row[place] for row in good], self.file.key_of(place)) for place in range(len(self.file.wanted))
+            _any_cells([row[place] for row in good], self.file.is_group(place))
+            for place in range(len(self.file.wanted))
         ]
         lines = np.array([line for line, _ in rows], np.int64)
         is_good = np.array([row is not None for _, row in rows], bool)
@@ -150,12 +151,12 @@ class JsonCells:
                     continue
                 cause = f"the record has no {column!r} (keys found: {listed(_keys(record))})"
                 cure = file.cure_for(place) + self._other_cure(record)
-                if file.key_of(place) == GROUP_KEY:  # skipping is no cure for a source that lacks it throughout
+                if file.is_group(place):  # skipping is no cure for a source that lacks it throughout
                     cure += ". If other records have it, add it here"
                 file.reject(line, cause, cure)
                 return None
             self._note_found(column)
-            if isinstance(value, float) and math.isnan(value) and file.key_of(place) != GROUP_KEY:
+            if isinstance(value, float) and math.isnan(value) and not file.is_group(place):
                 value = None  # pandas holds a missing value so, and `json` writes it out
             if file.is_text(place) and not isinstance(value, str | None):
                 self._reject_other_than_text(line, column, value)
@@ -219,11 +220,9 @@ def _text_cells(values: list[Any]) -> Cells:
     return Cells.of_fields(from_bytes([b"" if value is None else str.encode(value) for value in values]))
 
 
-def _any_cells(values: Sequence[Any], key: str) -> Cells:
+def _any_cells(values: Sequence[Any], is_group: bool) -> Cells:
     # The spelling of `json.dumps` is hashed for `group_by`, so that of the faster msgspec would move documents.
-    spell: Callable[[Any], bytes] = (
-        (lambda value: json.dumps(value).encode()) if key == GROUP_KEY else msgspec.json.encode
-    )
+    spell: Callable[[Any], bytes] = (lambda value: json.dumps(value).encode()) if is_group else msgspec.json.encode
     texts = [value.encode() if isinstance(value, str) else b"" if value is None else spell(value) for value in values]
     return Cells(from_bytes(texts), np.array([not isinstance(value, str) for value in values], bool))
 

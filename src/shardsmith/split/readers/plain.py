@@ -12,7 +12,6 @@ from shardsmith.core.texts import to_arrow, to_bytes
 from shardsmith.split import strings
 from shardsmith.split.readers.blocks import Blocks, line_bounds, open_blocks
 from shardsmith.split.readers.input_file import InputFile, Records
-from shardsmith.split.readers.settings import GROUP_KEY
 from shardsmith.split.readers.text_shape import require_a_document_a_line
 
 Parsed = tuple[pa.Array, np.ndarray]  # the whole documents that were consumed from a block, and the line of each
@@ -22,7 +21,7 @@ def read(file: InputFile) -> Iterator[Records]:
     reading = file.reading
     for cell in reading.cells:
         if not cell.optional:
-            cure = "Give this source `group_by: none`, or save" if cell.key == GROUP_KEY else "Save"
+            cure = "Give this source `group_by: none`, or save" if cell.is_group else "Save"
             raise UserError(f"{file.name} is plain text, which has no column for `{cell.key}`. {cure} it as a table.")
     with open_blocks(file) as blocks:
         if reading.document is None and reading.separator is None and file.is_at_start:

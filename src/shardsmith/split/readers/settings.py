@@ -13,8 +13,6 @@ from shardsmith.split.formats import around_archive
 if TYPE_CHECKING:
     from shardsmith.config.source import Source
 
-GROUP_KEY = "group_by"
-
 
 class CellColumn(msgspec.Struct, frozen=True):
     """A column to take besides the text."""
@@ -23,6 +21,7 @@ class CellColumn(msgspec.Struct, frozen=True):
     key: str  # of the config, for errors to name
     numeric: bool = False  # a cell that is neither null nor a number makes a bad row
     optional: bool = False  # a record or file that lacks it gives null
+    is_group: bool = False  # documents that agree in it stay in one partition
 
 
 class Reading(msgspec.Struct, frozen=True):
