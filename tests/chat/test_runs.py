@@ -14,13 +14,14 @@ from pydantic import ValidationError
 from support.building import plan, run_stages
 from support.chatting import CLOSE, CONTENT, HEADER, TEMPLATES, each_message, expected, talk, untagged
 from support.corpus import GPT2, REPOSITORY, paragraphs
-from support.tokenizer_zoo import SMOLLM, from_hub
+from support.tokenizer_zoo import SMOLLM, from_hub, varied
 from transformers import AutoTokenizer
 
 import shardsmith
 from shardsmith.config.model import Config
 from shardsmith.core.errors import UserError
 from shardsmith.store.meta import read_meta
+from shardsmith.tokenizer.saving import save_tokenizer
 from shardsmith.verify.folder import find_faults
 
 SENTINELS = ["<fim_prefix>", "<fim_suffix>", "<fim_middle>"]
@@ -288,3 +289,17 @@ def test_a_tiny_model_learns_from_the_example(runs, monkeypatch, name):
     assert meta["format_version"] > 1  # which the loader of 0.1, that would train on prompts, refuses
     before, after = runpy.run_path("examples/train_gpt.py")["main"](runs.output, 3)
     assert after < before - 0.1
+
+
+@pytest.mark.parametrize("small_run_bytes", [0, 2**20], ids=["engine", "reference"])
+def test_a_spelt_sentinel_stays_text_though_the_tokenizer_does_not_flag_it(runs, monkeypatch, small_run_bytes):
+    monkeypatch.setattr("shardsmith.encode.encoder.SMALL_RUN_BYTES", small_run_bytes)
+    tokenizer = varied(GPT2, SENTINELS)
+    (runs.folder / "unflagged").mkdir()
+    save_tokenizer(tokenizer, runs.folder / "unflagged")
+    texts = [f"{number} {small_run_bytes} " + "".join(SENTINELS) * 3 for number in range(20)]
+    source = {"path": runs.write("code.jsonl", ({"text": text} for text in texts)), "fim": 0.5}
+    runs.build(source, tokenizer=str(runs.folder / "unflagged"))
+    sentinels = tokenizer.convert_tokens_to_ids(SENTINELS)
+    found = {tuple(token for token in ids if token in sentinels) for ids, _ in runs.pieces()}
+    assert found == {(), tuple(sentinels)}

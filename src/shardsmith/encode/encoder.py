@@ -36,13 +36,18 @@ class Encoder:
     """`tokenizer_folder` is one that `save_tokenizer` wrote.
 
     The engine starts once the texts so far add up to more than a small run. `documents` counts them by what encoded
-    them.
+    them. The ids in `reserved` are treated as special, though the tokenizer does not flag them.
     """
 
     def __init__(
-        self, tokenizer_folder: Path, engine: str = "auto", parse_special_tokens: bool = False, threads: int = 1
+        self,
+        tokenizer_folder: Path,
+        engine: str = "auto",
+        parse_special_tokens: bool = False,
+        threads: int = 1,
+        reserved: frozenset[int] = frozenset(),
     ) -> None:
-        self._arguments = (tokenizer_folder, engine, parse_special_tokens, threads)
+        self._arguments = (tokenizer_folder, engine, parse_special_tokens, threads, reserved)
         folder = Path(tokenizer_folder)
         self.vocabulary = Vocabulary.load(folder)
         self.documents: Counter[str] = Counter()
@@ -50,7 +55,7 @@ class Encoder:
         self.audit_failed = False  # once true, ids from earlier calls are in doubt too
         self._threads = min(threads, MOST_THREADS)
 
-        stored, special = Pipeline.load(folder), set(self.vocabulary.special)
+        stored, special = Pipeline.load(folder), {*self.vocabulary.special, *reserved}
         self._spellings = [token["content"] for token in stored.added_tokens if token["id"] in special]
         self._pipeline = stored if parse_special_tokens else stored.hiding(special)
         self._identity = [checksum(folder / "tokenizer.json"), [] if parse_special_tokens else sorted(special)]

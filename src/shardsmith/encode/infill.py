@@ -87,9 +87,11 @@ class Infiller:
             raise UserError(f"objective.length leaves too little room for `fim`: raise it by {lacking} or more.")
         self._settings = settings
         self._pipeline, self._vocabulary = Pipeline.load(folder), Vocabulary.load(folder)
-        sentinels = [[sentinel] for sentinel in find_sentinels(self._pipeline, settings.tokens)]
+        sentinels = find_sentinels(self._pipeline, settings.tokens)
+        # Qwen's are such. The encoder must reserve them, or a text that spells one would gain a second middle.
+        self.unflagged_sentinels = frozenset(sentinels).difference(self._vocabulary.special)
         eos = [] if self._vocabulary.eos is None else [self._vocabulary.eos]
-        self._fixed = Ragged.from_lists([*sentinels, eos, []], self._vocabulary.id_type)
+        self._fixed = Ragged.from_lists([*([sentinel] for sentinel in sentinels), eos, []], self._vocabulary.id_type)
 
     @cached_property
     def _token_bytes(self) -> np.ndarray:

@@ -132,8 +132,9 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         encoding = task.encoding
         rejected: dict[int, str] = {}
         parses = encoding.parse_special_tokens
+        reserved = self._infiller(encoding.fim).unflagged_sentinels if encoding.fim and not parses else frozenset()
         # A chat template writes special tokens, and `ChatEncoder` keeps those of the messages apart.
-        encoder = self._encoder(parses or encoding.chat is not None, threads)
+        encoder = self._encoder(parses or encoding.chat is not None, reserved, threads)
         texts = (read_conversations if encoding.chat else read_texts)(self.cache, task.chunk)
         before = Counter(encoder.documents)
         if encoding.chat:
@@ -151,21 +152,22 @@ class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
         write_ids(self.cache.path(task.table), encoded, facts)
 
     @cached_property
-    def _encoders(self) -> dict[bool, Encoder]:
+    def _encoders(self) -> dict[tuple[bool, frozenset[int]], Encoder]:
         return {}
 
-    def _encoder(self, parse_special_tokens: bool, threads: int) -> Encoder:
+    def _encoder(self, parse_special_tokens: bool, reserved: frozenset[int], threads: int) -> Encoder:
         """One for the whole job, so that its cache of words stays warm."""
         from shardsmith.encode.encoder import Encoder
 
-        if parse_special_tokens not in self._encoders:
-            encoder = Encoder(self.build[PrepareTokenizer].folder, self.engine, parse_special_tokens, threads)
+        key = parse_special_tokens, reserved
+        if key not in self._encoders:
+            encoder = Encoder(self.build[PrepareTokenizer].folder, self.engine, parse_special_tokens, threads, reserved)
             # So what encodes a chunk does not depend on which job takes it, or on what that job did before.
             encoder.expect(sum(chunk.bytes for _, chunk in self.build[Split].chunks()))
             if encoder.refusal:
                 print(f"The fast engine does not take this tokenizer: {encoder.refusal}.")
-            self._encoders[parse_special_tokens] = encoder
-        return self._encoders[parse_special_tokens]
+            self._encoders[key] = encoder
+        return self._encoders[key]
 
     def _chat_encoder(self, encoding: Encoding) -> ChatEncoder:
         from shardsmith.encode.chat.encoder import ChatEncoder
