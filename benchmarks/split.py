@@ -40,8 +40,8 @@ import sys
 from shardsmith.config.model import Config
 from shardsmith.pipeline.run import Run
 from shardsmith.pipeline.scheduling import Site
-run = Run(Config(sources=[sys.argv[1]], tokenizer="{GPT2}", objective="tokens"), Site({CORES}))
-run.plan_jobs(forced=())
+run = Run(Config(sources=[sys.argv[1]], tokenizer="{GPT2}", objective="tokens"))
+run.plan_jobs(Site({CORES}), forced=())
 run.prepare()
 run.folder.receipt("split", 0).parent.mkdir()
 jobs = run.schedule.stages["split"]

@@ -129,7 +129,8 @@ def test_clean_keeps_what_outputs_need_and_what_is_not_ours(project, local_bert)
 def test_jobs_fit_in_memory_and_a_run_can_stop_at_any_stage(project, local_bert):
     write_csv(project.folder / "corpus.csv", documents(1000))
     project.configure(sources=["corpus.csv"], tokenizer=local_bert, objective="mlm", chunk_mb=0.3)
-    run = project.run("--verbose", "--until", "tokenize", cores=32)
+    run = project.run("--verbose", "--until", "tokenize", "--jobs", "32", cores=32)
+    assert "stopped before it published" in run.output
     assert "Provided resources: mem_mb=" in run.output and run.jobs.keys() == {"split", "tokenizer", "tokenize"}
     output = project.run("--verbose", "--resources", "mem_mb=100", cores=32).output
     assert output.count("rule mask:") > 1 and output.count("Execute 1 jobs") == output.count("Execute ")

@@ -7,29 +7,32 @@ from shardsmith.pipeline.run import Run, stopping_on_user_error
 from shardsmith.pipeline.scheduling import Site, free_memory_mb
 from shardsmith.pipeline.stages import STAGES
 
-cores = workflow.resource_settings.cores or 1
-if workflow.nodes is None:
-    site = Site(cores)
-    if "mem_mb" not in workflow.global_resources:
-        workflow.register_resource("mem_mb", free_memory_mb())
-else:
-    defaults = workflow.resource_settings.default_resources or {}
-    partition = defaults["slurm_partition"].raw if "slurm_partition" in defaults else None
-    site = Site(cores, workflow.nodes, slurm.most_minutes(partition and str(partition).strip("'\"")))
-
 output_settings = workflow.output_settings
 with stopping_on_user_error():
-    this_run = Run(read_config(workflow.configfiles, workflow.config_settings.config), site)
+    this_run = Run(read_config(workflow.configfiles, workflow.config_settings.config))
 if not output_settings.dryrun:
     this_run.quieten(is_verbose=output_settings.verbose or output_settings.printshellcmds)
 
 
+def find_site():
+    cores = workflow.resource_settings.cores or 1
+    # `--jobs` alone says too little, since a local run may have it too. A dry run hides its executor.
+    if workflow.nodes is None or not workflow.non_local_exec_or_dryrun:
+        if "mem_mb" not in workflow.global_resources:
+            workflow.register_resource("mem_mb", free_memory_mb())
+        return Site(cores)
+    defaults = workflow.resource_settings.default_resources or {}
+    partition = defaults["slurm_partition"].raw if "slurm_partition" in defaults else None
+    return Site(cores, workflow.nodes, slurm.most_minutes(partition and str(partition).strip("'\"")))
+
+
 def plan_jobs():
-    """Called as Snakemake builds its graph. Only then are the forced rules and the user's own hooks known."""
+    """Called as Snakemake builds its graph. Only then are the executor, the forced rules and the user's hooks known."""
     with stopping_on_user_error():
         if workflow.touch:
             raise UserError("`--touch` cannot serve: shardsmith finds what is stale by content, and not by times")
-        this_run.plan_jobs(forced=STAGES if workflow.dag_settings.forceall else workflow.dag_settings.forcerun)
+        forced = STAGES if workflow.dag_settings.forceall else workflow.dag_settings.forcerun
+        this_run.plan_jobs(find_site(), forced)
         if output_settings.dryrun:
             atexit.register(print, f"\n{this_run.stale_lines()}")  # last, below Snakemake's list of jobs
         elif workflow.executor_plugin:  # `--dag` and the like have none, and change nothing

@@ -27,8 +27,8 @@ def clean(configfile: Path | None, dry_run: bool) -> None:
         print(f"There is no cache at {cache.root}.")
         return
     with lock(cache.lock_file, busy=f"a run is using the cache {cache.root}: clean it when that run has ended"):
-        publications = dict(_publications(cache))
-        needed = {*publications, *(path for one in publications.values() for path in _needed_files(cache, one))}
+        publications = list(_publications(cache))
+        needed = {path for _, one in publications for path in _needed_files(cache, one)}
         folders = {cache.path(stage.folder_name()) for stage in STAGES.values()}
         entries = [path for folder in folders for path in folder.glob("*") if OUR_NAMES.match(path.name)]
         entries += filter(is_ours, cache.logs.glob("*/"))
@@ -43,17 +43,19 @@ def clean(configfile: Path | None, dry_run: bool) -> None:
                 with suppress(OSError):  # it still holds something
                     folder.rmdir()
     print(f"{'Would free' if dry_run else 'Freed'} {freed / 1e6:,.1f} MB in {len(unused):,} files of {cache.root}.")
-    for publication in publications.values():
-        print(f"Kept what {Path(publication.plan.output)} needs.")
+    for output, _ in publications:
+        print(f"Kept what {output} needs.")
 
 
 def _publications(cache: Cache) -> Iterator[tuple[Path, Publication]]:
-    """Those whose output folder still holds their data set, each with the path of its record."""
+    """Those whose output folder still holds their data set, each with that folder."""
     for path in sorted(cache.path("meta").glob("*.json")):
-        found = find_manifest(path, Publication)
-        # The folder as it was then, and as the config names it now: the whole project may have moved.
-        if found and path.stem in (_build_in(Path(found.output)), _build_in(Path(found.plan.output))):
-            yield path, found
+        if found := find_manifest(path, Publication):
+            # The folder as the config names it, and where it was then: the whole project may have moved.
+            for output in map(Path, (found.plan.output, found.output)):
+                if _build_in(output) == path.stem:
+                    yield output, found
+                    break
 
 
 def _needed_files(cache: Cache, publication: Publication) -> Iterator[Path]:

@@ -86,6 +86,7 @@ def closing_lines(build: Build, rebuilt: Tally, reused: Tally) -> str:
             summary(read_meta(build.output), place, {title: text or "nothing" for title, text in work.items()})
         )
     else:
+        parts.append("As asked, this run stopped before it published a data set.")
         with suppress(Damaged):
             tokenizer = build[PrepareTokenizer]
             parts += tokenizer.manifest.training["notes"] if tokenizer.manifest.training else []

@@ -29,23 +29,23 @@ LOGGED_RUNS = 20
 
 
 class Run:
-    def __init__(self, config: Config, site: Site) -> None:
+    def __init__(self, config: Config) -> None:
         self.folder = RunFolder(f"{time.strftime('%Y-%m-%dT%H%M%S')}-{os.urandom(3).hex()}")
-        self.build, self._site = Build.freeze(config), site
+        self.build = Build.freeze(config)
         for key in config.objective.keys_set_in_vain():
             _say(f"shardsmith: note: objective.{key} has no effect on `{config.objective.name}`.")
         self._locks: list[BinaryIO] = []
         self._console: Console | None = None
         self._watcher: Watcher | None = None
 
-    def plan_jobs(self, forced: Collection[str]) -> None:
+    def plan_jobs(self, site: Site, forced: Collection[str]) -> None:
         """This changes nothing, so a dry run stops here."""
         self.build = self.build.forcing(forced)
         self.staleness = survey(self.build)
         for name, stage in self.build.stages.items():
             if self.staleness[name].stale.tasks:
                 stage.check()
-        self.schedule = schedule(self.build, self.staleness, self._site)
+        self.schedule = schedule(self.build, self.staleness, site)
         self.has_jobs = any(jobs.count for jobs in self.schedule.stages.values())
 
     def runs_on_login_node(self, stage: str) -> bool:

@@ -129,9 +129,10 @@ class Publish(Stage[PublishSettings, Task]):
             publisher.commit(self.key, editable=by_role, dropped=outdated_exports(self.build, meta))
             publisher.discard_all_drafts()
         # `clean` keeps these files for as long as the output folder holds this data set.
-        files = [str(path.relative_to(self.cache.store)) for path in self.build.files()]
+        record = f"{task.place}.json"
+        files = [record, *(str(path.relative_to(self.cache.store)) for path in self.build.files())]
         publication = Publication(str(self.build.output.resolve()), self.build.forcing(()).plan, files)
-        write_manifest(self.cache.path(f"{task.place}.json"), publication)
+        write_manifest(self.cache.path(record), publication)
 
     @cached_property
     def _tokenizer(self) -> StoredTokenizer:
