@@ -32,6 +32,8 @@ class RemoteFiles:
         while self._small and len(self._ahead) < REQUESTS_AT_ONCE:
             small = self._small.popleft()
             self._ahead[small] = self._pool.submit(lambda url: read_whole(self._planned(url)), small)
+        if not self._small:
+            self._pool.shutdown(wait=False)  # its threads end once they have fetched the last
         if url in self._ahead:
             yield io.BufferedReader(io.BytesIO(self._ahead.pop(url).result()))
             return

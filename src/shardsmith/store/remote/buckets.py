@@ -47,6 +47,7 @@ def s3_bucket(name: str) -> "Bucket":
     system = pyarrow.fs.S3FileSystem(
         endpoint_override=endpoint,
         region=region,
+        tls_ca_file_path=os.getenv("AWS_CA_BUNDLE"),
         connect_timeout=CONNECT_SECONDS,
         request_timeout=SILENT_SECONDS,
         retry_strategy=pyarrow.fs.AwsStandardS3RetryStrategy(max_attempts=1),  # `retrying` does it for all services
@@ -86,19 +87,21 @@ class Bucket(Service):
         return _Object(self, url, file, Version(file.size(), file.metadata()[self._tag_key].decode().strip('"')))
 
     def list(self, folder: str, wanted: Callable[[str], bool]) -> dict[str, Version]:
-        selector = pyarrow.fs.FileSelector(_path(folder), recursive=True)
-        try:
-            entries = _asking(folder, lambda: self._system.get_file_info(selector))
-        except Missing:
-            bucket = _asking(folder, lambda: self._system.get_file_info(_path(folder).partition("/")[0]))
-            if bucket.type == pyarrow.fs.FileType.NotFound:
-                raise _no_bucket(folder) from None
-            return {}
+        selector = pyarrow.fs.FileSelector(_path(folder), recursive=True, allow_not_found=True)
+        entries = _asking(folder, lambda: self._system.get_file_info(selector))
+        if not entries and self._lacks_bucket(folder):
+            raise _no_bucket(folder)
         inside = len(_path(folder)) + 1
         files = [entry.path[inside:] for entry in entries if entry.is_file and wanted(entry.path[inside:])]
         # Arrow's listing leaves the ETags out, and a size and a time in whole seconds can miss a change.
         versions = in_parallel(lambda file: self.open(f"{folder}/{file}").version, files)
         return dict(zip(files, versions, strict=True))
+
+    def _lacks_bucket(self, url: str) -> bool:
+        with suppress(RemoteError):  # credentials for one folder may not be allowed to ask
+            bucket = _asking(url, lambda: self._system.get_file_info(_path(url).partition("/")[0]))
+            return bucket.type == pyarrow.fs.FileType.NotFound
+        return False
 
     def put(self, folder: str, files: Mapping[str, Path]) -> None:
         def send(file: str) -> None:

@@ -111,11 +111,11 @@ class Uploader:
         # A trainer must not meet an export that is half old and half new, so the old half goes first.
         self._service.remove(self._url, self._exported.intersection(self._new, there.present))
         self._send(self._new - by_content - {META_FILE})
-        versions = self._versions()
+        versions = self._arrived(self._files.keys() - {META_FILE})
         if read_record(self._url) != claim:
             raise UserError(f"another run is writing to {self._url}: run again once it has ended")
         self._send(self._new & {META_FILE})
-        versions |= self._service.list(self._url, lambda file: file == META_FILE)
+        versions |= self._arrived({META_FILE})
         self._service.remove(self._url, self._old & there.present.keys())
         done = {file: self._having_sent(file, versions[file]) for file in self._files}
         self._write(Record(done))
@@ -133,12 +133,11 @@ class Uploader:
             return earlier
         return Sent([str(entry.checksum)], entry.is_editable, version)
 
-    def _versions(self) -> dict[str, Version]:
-        """Of all but the meta file, which must not be sent unless they have arrived."""
-        versions = self._service.list(self._url, lambda file: file in self._files and file != META_FILE)
-        for file, entry in self._files.items():
-            is_whole = file in versions and (file not in self._new or versions[file].size == entry.size)
-            if not is_whole and file != META_FILE:
+    def _arrived(self, files: set[str]) -> dict[str, Version]:
+        """Their versions. It stops if one is missing or cut short."""
+        versions = self._service.list(self._url, files.__contains__)
+        for file in files:
+            if file not in versions or (file in self._new and versions[file].size != self._files[file].size):
                 raise UserError(f"{self._url}/{file} did not arrive whole, or was removed meanwhile: run again")
         return versions
 

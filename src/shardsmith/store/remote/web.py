@@ -99,13 +99,14 @@ class WebObject:
 
     @contextmanager
     def _get(self, byte_range: str | None) -> Iterator[requests.Response]:
-        redirected, self._redirected = self._redirected, None
+        redirected = self._redirected
         address, headers = redirected or self._given
         headers = {**headers, "Range": byte_range} if byte_range else headers
         try:
             with self._session.get(address, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as answer:
                 if redirected and not answer.ok:
-                    raise PassingFault(f"HTTP {answer.status_code} from where it led")  # that link may have expired
+                    self._redirected = None  # that link may have expired
+                    raise PassingFault(f"HTTP {answer.status_code} from where it led")
                 if answer.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                     raise_for_status(self.url, answer.status_code)
                 yield answer
@@ -115,12 +116,12 @@ class WebObject:
                 "of your own, name that in REQUESTS_CA_BUNDLE"
             ) from None
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            self._redirected = None
             raise PassingFault(type(error).__name__) from None
         if answer.history:
             # `requests` has dropped the credentials if the redirect led to another host.
             credentials = answer.request.headers.get("Authorization")
-            redirected = answer.url, {"Authorization": str(credentials)} if credentials else {}
-        self._redirected = redirected
+            self._redirected = answer.url, {"Authorization": str(credentials)} if credentials else {}
 
 
 def raise_for_status(url: str, status: int) -> None:
