@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
@@ -76,11 +76,11 @@ class Build:
 
         return sum(stored.stream.bytes for stored in self[Split].streams)
 
-    def files(self, stages: Iterable[str] | None = None) -> Iterator[Path]:
-        """What these stages, or all, keep in the cache's store."""
-        for name in self.stages if stages is None else stages:
+    def files(self) -> Iterator[Path]:
+        """All in the cache's store that lets a rerun of this build do nothing, and an edit of it do the least."""
+        for stage in self.stages.values():
             with suppress(Damaged):  # its tasks follow from a manifest that is gone
-                yield from self.stages[name].files()
+                yield from stage.files()
 
     def require_planned_versions(self, stage: str) -> None:
         """The keys, and the meta file, name the versions that the planner saw."""

@@ -19,6 +19,7 @@ from shardsmith.pipeline.console import Console
 from shardsmith.pipeline.progress import Watcher
 from shardsmith.pipeline.scheduling import Site, schedule, survey
 from shardsmith.store.cache import is_ours, mark_as_ours
+from shardsmith.store.damage import Damaged
 from shardsmith.store.files import remove
 from shardsmith.store.locks import lock
 from shardsmith.store.runs import RUNS, RunFolder
@@ -83,7 +84,11 @@ class Run:
                 _say(f"shardsmith: cancelling {orphans} submissions that a killed run left behind.")
             slurm.record_job_name(self._console.slurm_name)
         # All are listed before any goes, since a stage's tasks follow from the files of those before it.
-        for path in list(self.build.files(name for name in self.build.plan.forced if name in rules)):
+        forced: list[Path] = []
+        for name in set(self.build.plan.forced).intersection(rules):
+            with suppress(Damaged):  # a stage before it is stale, so its tasks are not known
+                forced += self.build.stages[name].files_to_force()
+        for path in forced:
             remove(path)
         self._watcher = Watcher(self.build, self.folder, self.schedule, is_quiet)
         self._watcher.start()

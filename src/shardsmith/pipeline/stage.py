@@ -119,6 +119,10 @@ class Stage(Generic[Settings, OwnTask]):
         entries = (path for folder in {place.parent for place in places} for path in folder.glob("*"))
         return [path for path in entries if path.with_name(path.name.partition(".")[0]) in places]
 
+    def files_to_force(self) -> list[Path]:
+        """What is removed to make all its tasks stale."""
+        return self.files()
+
 
 def minutes(text_bytes: int, slowest_mb_a_minute: float) -> float:
     """Give a tenth or less of what one core does, since a cluster's disks and cores are shared."""

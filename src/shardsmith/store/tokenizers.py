@@ -38,7 +38,9 @@ def store_tokenizer(cache: Cache, place: str, draft: Path, name: str | None) -> 
     checksums = {file: checksum(draft / file) for file in files_under(draft)}
     content = name_of(checksums)
     # File by file, so that a folder that has lost one is made whole again.
-    for file in checksums:
-        with writing(cache.path(f"{place}/{content}/{file}")) as scratch:
-            shutil.copyfile(draft / file, scratch)
+    for file, expected in checksums.items():
+        path = cache.path(f"{place}/{content}/{file}")
+        if not path.is_file() or checksum(path) != expected:
+            with writing(path) as scratch:
+                shutil.copyfile(draft / file, scratch)
     return StoredTokenizer(content, f"{place}/{content}", checksums, name)

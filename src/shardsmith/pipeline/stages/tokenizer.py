@@ -62,6 +62,10 @@ class TokenizerStage(Stage[TokenizerSettings, NamedTokenizer]):
             return False
         return True
 
+    def files_to_force(self) -> list[Path]:
+        """Only the manifests. The output has links to the other files, and would take their removal for a change."""
+        return [self.cache.path(f"{place}.json") for place in self.places()]
+
     def fetch(self, task: NamedTokenizer, settings: Tokenizer) -> None:
         from shardsmith.tokenizer.fetching import fetch
 
