@@ -14,6 +14,7 @@ from support.building import plan, run_stages
 from support.corpus import documents, write_csv
 
 import shardsmith
+from shardsmith.commands.clean import clean
 from shardsmith.commands.diff import diff
 from shardsmith.commands.inspect import inspect
 from shardsmith.commands.trace import trace
@@ -195,6 +196,13 @@ def test_an_output_inside_a_source_is_not_read(s3, url, config):
     s3.write(f"{url}/a.csv", Path("a.csv").read_bytes())
     config |= {"sources": url, "output": f"{url}/out"}
     build(config)
+    assert not build(config)[1]
+
+
+def test_clean_keeps_what_a_rerun_needs(config):
+    build(config)
+    Path("config.yaml").write_text(json.dumps(config))
+    clean(None, dry_run=False)
     assert not build(config)[1]
 
 

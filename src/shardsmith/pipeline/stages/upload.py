@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -39,9 +40,14 @@ class Upload(Stage[UploadSettings, Task]):
     def tasks(self) -> list[Task]:
         return [Task(f"upload/{key_of(self.settings.url, self.build[Publish].key)}", self.build.text_bytes)]
 
+    @property
+    def _receipt(self) -> Path:
+        """Names the data set that was last sent. It lies beside the mirror, where `clean` leaves it."""
+        return self.build.output.with_suffix(".json")
+
     def has_run(self) -> bool:
-        """Whether this data set was ever sent. `is_done` also asks whether it is still there."""
-        return find_manifest(self.cache.path(f"{self.places()[0]}.json"), str) is not None
+        """`is_done` also asks whether the data set is still there."""
+        return find_manifest(self._receipt, str) == self.build[Publish].key
 
     def is_done(self, task: Task) -> bool:
         from shardsmith.store.remote.uploader import Uploader
@@ -61,7 +67,7 @@ class Upload(Stage[UploadSettings, Task]):
 
         with self.build[Publish].lock():
             Uploader(self.build.output, self.settings.url).upload()
-        write_manifest(self.cache.path(f"{task.place}.json"), self.settings.url)
+        write_manifest(self._receipt, self.build[Publish].key)
 
     def resources(self, text_bytes: int) -> Resources:
         return Resources(500, minutes(text_bytes, 100))
