@@ -56,7 +56,7 @@ class Source(Section):
     config: str | None = None
     """Hub: the data set's configuration, such as `wikitext-2-raw-v1`."""
     split: str | None = None
-    """The split to read, or `all`. It is needed where a data set, folder or archive has several."""
+    """The split to read, or `all`. It is needed where a data set, folder, glob or archive has several."""
     revision: str | None = None
     """Hub: a commit, tag or branch; by default, the main branch. The meta file records the commit that was read."""
     where: dict[str, Condition] = Field(default_factory=dict)
