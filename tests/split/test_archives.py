@@ -4,13 +4,15 @@ import gzip
 import io
 import lzma
 import tarfile
+import tracemalloc
 import zipfile
 
 import pytest
 from support.splitting import COMPRESSORS, file_bytes, split
 
 from shardsmith.core.errors import UserError
-from shardsmith.split.readers import files, opening
+from shardsmith.split.readers import Reading, files, opening
+from shardsmith.split.readers.archives import members as archive_members
 
 
 def tar_bytes(members, links=(), link_type=tarfile.SYMTYPE):
@@ -27,9 +29,9 @@ def tar_bytes(members, links=(), link_type=tarfile.SYMTYPE):
     return packed.getvalue()
 
 
-def zip_bytes(members):
+def zip_bytes(members, method=zipfile.ZIP_DEFLATED):
     packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(packed, "w", method) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
     return packed.getvalue()
@@ -165,6 +167,20 @@ def test_an_archive_that_is_one_split_is_read_whole(read):
 def test_archives_as_powershell_and_bsd_tar_write_them(read):
     assert read("a.zip", zip_bytes({"data\\": b"", "data\\a.txt": b"one"})).texts == ["one"]
     assert read("a.tgz", gzip.compress(tar_bytes({"a.txt": b"one"})) + bytes(10000)).texts == ["one"]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_member_is_unpacked_in_bounded_steps_whatever_its_method(read, method):
+    assert read("a.zip", zip_bytes({"a.txt": b"one\ntwo", "b.txt": b""}, method)).texts == ["one", "two"]
+    packed = zip_bytes({"a.txt": b"a" * 60 * 10**6}, method)
+    opened = archive_members("a.zip", io.BytesIO(packed), "zip", True, Reading())
+    _, member, _ = next(opened)
+    tracemalloc.start()
+    try:
+        assert len(member.read(10**6)) == 10**6
+        assert tracemalloc.get_traced_memory()[1] < 90 * 10**6
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_huge_tar_header_is_refused_unread(read):

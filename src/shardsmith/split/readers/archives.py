@@ -1,5 +1,8 @@
 """Zip and tar archives as folders, read without unpacking them to disk."""
 
+import bz2
+import copy
+import io
 import posixpath
 import stat
 import tarfile
@@ -91,9 +94,37 @@ def _open_in_zip(name: str, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) ->
     if entry.flag_bits & 1:
         raise UserError(f"{name}/{entry.filename} is encrypted. {UNPACK}")
     try:
+        # `zipfile` bounds what one read unpacks only for deflate. With these two, a small file could fill memory.
+        if entry.compress_type == zipfile.ZIP_BZIP2:
+            return bz2.open(archive.open(_as_stored(entry)))
+        if entry.compress_type == zipfile.ZIP_LZMA:
+            return io.BufferedReader(_SmallReads(archive.open(entry)))
         return archive.open(entry)
     except NotImplementedError as error:
         raise UserError(f"{name}/{entry.filename}: {error}. {UNPACK}") from None
+
+
+def _as_stored(entry: zipfile.ZipInfo) -> zipfile.ZipInfo:
+    """An entry that gives the member's bytes still compressed. Bzip2 has checksums of its own."""
+    stored = copy.copy(entry)
+    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, entry.compress_size
+    del stored.CRC
+    return stored
+
+
+class _SmallReads(io.RawIOBase):
+    """Takes 4 KB at a time, which LZMA can unpack to no more than about 30 MB."""
+
+    def __init__(self, member: IO[bytes]) -> None:
+        self._member = member
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._member.read(min(len(buffer), 4096))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _tar(name: str, stream: IO[bytes], can_seek: bool) -> Iterator[Entry]:
