@@ -27,7 +27,7 @@ from shardsmith.store.vocabulary import Vocabulary
 Originals = dict[str, tuple[Path, str]]  # for a path in the output folder, the cached file and its checksum
 
 
-def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Originals]:
+def describe(build: Build, key: str, stored: StoredTokenizer, code_files: list[str]) -> tuple[Meta, Originals]:
     """The meta file, all but its lists of files; and the files that it names after their content."""
     sources, cached = _gather(build)
     total = add_up(sources.values())
@@ -55,6 +55,8 @@ def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Ori
     index, provenance = index_provenance(build, shards, f"meta/{key}")
     originals |= {path: (build.cache.path(file.path), file.checksum) for path, file in provenance.items()}
     config = msgspec.json.decode(build.plan.config)
+    if revision := config["tokenizer"]["revision"]:
+        tokenizer["revision"] = revision
     config["tokenizer"]["revision"] = tokenizer["commit"] or config["tokenizer"]["revision"]
     meta = Meta(
         format_version=FORMAT_VERSION,
@@ -70,7 +72,7 @@ def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Ori
         notes=build[Partition].manifest.notes,
         tokenizer=tokenizer,
         config=config,
-        inputs=describe_inputs(build),
+        inputs=describe_inputs(build, code_files),
         provenance=index,
         versions={name: version for stage in build.plan.stages.values() for name, version in stage.versions.items()},
         content=name_of([paths, tokenizer["hash"]]),
@@ -79,7 +81,7 @@ def describe(build: Build, key: str, stored: StoredTokenizer) -> tuple[Meta, Ori
     )
     if not paths["test"]:
         del meta["test"], meta["test_size"]
-    if limit := build.config.limit:
+    if limit := config["limit"]:
         meta["limit"] = limit
         trial = (
             f"This is a trial run on the first {counted(limit, 'record')} of each source: remove `limit` to read all."
@@ -136,8 +138,6 @@ def _describe_tokenizer(build: Build, stored: StoredTokenizer, total: Accounts) 
         special_ids={role: getattr(vocabulary, role) for role in ("pad", "bos", "eos", "unk", "mask")},
         max_length=vocabulary.max_length,
     )
-    if revision := build.config.tokenizer.revision:
-        facts["revision"] = revision
     if stored.training:
         facts["training"] = stored.training
     if tokenize.engine != tokenize.settings.engine:

@@ -73,5 +73,5 @@ def _explain(error: Exception, stage: str, log: Path | None) -> str:
 
 
 if __name__ == "__main__":
-    status = main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
+    status = main(sys.argv[1], sys.argv[2], int(sys.argv[3]), max(1, int(sys.argv[4])))
     os._exit(status)  # every file is closed, and freeing objects one by one would add a tenth to a short job

@@ -1,7 +1,6 @@
 """Gather what `split` and `mask` wrote of where each record went, for `meta` to publish under an index."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import msgspec
 import yaml
@@ -62,18 +61,16 @@ def index_provenance(build: Build, shards: Iterable[str], place: str) -> tuple[s
     return published(PackedFile(cached, write_packed(build.cache.path(cached), index))), files
 
 
-def describe_inputs(build: Build) -> dict[str, InputFacts]:
+def describe_inputs(build: Build, code_files: list[str]) -> dict[str, InputFacts]:
     """The files of the sources and the benchmarks, and those of code that the config names."""
-    streams, config = build[Split].streams, build.config
+    streams = build[Split].streams
     trials = (file for stored in streams if stored.stream.limit for file in stored.stream.files)
     inputs = {file["path"]: InputFacts(bytes=file["size"], checksum=None) for file in trials}
     inputs |= {path: facts for stored in streams for path, facts in stored.inputs().items()}
 
-    code = [entry.python_file for source in config.sources for entry in config.filters_of(source) if entry.python]
-    code += [Path(config.tokenizer.chat_template).expanduser()] if config.tokenizer.chat_template else []
     checksums = Checksums(None)
-    for path in dict.fromkeys(code):
-        checksums.add(str(path))
+    for path in code_files:
+        checksums.add(path)
     return inputs | whole_files(checksums.files.values())
 
 

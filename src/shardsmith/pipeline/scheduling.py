@@ -87,10 +87,11 @@ def _jobs_for(stage: Stage, work: Workload, site: Site) -> StageJobs:
         most = max(USUAL_SUBMISSIONS, work.bytes // SUBMISSION_BYTES)
         count = min(math.ceil(math.sqrt(work.tasks)), most, site.submissions)
     resources = stage.resources(work.bytes // max(count, 1))
+    threads = max(1, min(resources.most_threads, site.cores // max(count, 1)))
     return StageJobs(
         count,
         needs=[need for need in stage.needs() if need in stage.build.stages],
-        threads=max(1, min(resources.most_threads, site.cores // max(count, 1))),
+        threads=0 if resources.is_brief and site.submissions is None and site.cores > 1 else threads,
         memory_mb=math.ceil(resources.memory_mb + (0 if site.submissions is None else SUBMISSION_MB)),
         minutes=math.ceil(resources.minutes),
     )

@@ -41,6 +41,7 @@ class Resources:
     memory_mb: float
     minutes: float
     most_threads: int = 1  # that it can use, if there are cores to spare
+    is_brief: bool = False  # it mostly starts up or waits, so no other job should wait for its core
 
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)

@@ -47,6 +47,8 @@ class PublishSettings(msgspec.Struct, frozen=True):
     """The stage takes the whole config, which the meta file holds."""
 
     chat_template: str | None
+    code_files: list[str]  # the Python filters and the chat template, which count among the inputs
+    dedups: bool
 
 
 class Publish(Stage[PublishSettings, Task]):
@@ -56,7 +58,11 @@ class Publish(Stage[PublishSettings, Task]):
 
     @classmethod
     def freeze(cls, config: Config) -> PublishSettings:
-        return PublishSettings(config.tokenizer.read_chat_template())
+        code = [entry.python_file for source in config.sources for entry in config.filters_of(source) if entry.python]
+        code += [Path(config.tokenizer.chat_template).expanduser()] if config.tokenizer.chat_template else []
+        return PublishSettings(
+            config.tokenizer.read_chat_template(), list(dict.fromkeys(map(str, code))), bool(config.dedup)
+        )
 
     def needs(self) -> Sequence[str]:
         return Mask.name, Evaluate.name
@@ -115,7 +121,7 @@ class Publish(Stage[PublishSettings, Task]):
         from shardsmith.pipeline.description import describe
         from shardsmith.pipeline.stages.export import outdated_exports
 
-        meta, by_content = describe(self.build, self.key, self._tokenizer)
+        meta, by_content = describe(self.build, self.key, self._tokenizer, self.settings.code_files)
         publisher = Publisher(self.build.output, DATA)
         with self.lock():
             publisher.add(by_content, _require_sound)
@@ -165,7 +171,7 @@ class Publish(Stage[PublishSettings, Task]):
                     file.writelines(json.dumps(msgspec.structs.asdict(row)) + "\n" for row in rows)
         write_text(draft / REBUILD_FILE, rebuilding_config(meta))
         evidence = self.build[Partition].manifest.evidence
-        if evidence and (self.build.config.dedup or evidence.benchmarks):
+        if evidence and (self.settings.dedups or evidence.benchmarks):
             _require_sound(self.cache.path(evidence.listing), evidence.listing_checksum)
             shutil.copyfile(self.cache.path(evidence.listing), draft / MATCHES_FILE)
         write_text(draft / REPORT_FILE, render_report(self.build.output, meta, evidence))

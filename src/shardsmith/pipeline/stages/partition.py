@@ -80,4 +80,4 @@ class Partition(Stage[PartitionSettings, Task]):
 
     def resources(self, text_bytes: int) -> Resources:
         # The documents may not be counted yet. Allow 6 bytes for each, and 100 bytes of text to a document.
-        return Resources(500 + text_bytes * 6 / 100 / 1e6, minutes(text_bytes, 20_000))
+        return Resources(500 + text_bytes * 6 / 100 / 1e6, minutes(text_bytes, 20_000), is_brief=text_bytes < 10**9)

@@ -77,7 +77,7 @@ class TokenizerStage(Stage[TokenizerSettings, NamedTokenizer]):
         write_manifest(self.cache.path(f"{task.place}.json"), msgspec.structs.replace(stored, commit=commit))
 
     def resources(self, text_bytes: int) -> Resources:
-        return Resources(1200, 20)
+        return Resources(1200, 20, is_brief=True)
 
     def runs_on_login_node(self) -> bool:
         """Fetching needs the network, which compute nodes may not have. Training is heavy, and needs none."""
