@@ -100,6 +100,12 @@ def test_a_python_filter_runs_again_only_when_it_or_its_input_changes(bench):
     assert not bench.run("a.jsonl", **config).ran["tokenize"] and calls() == 300
 
 
+def test_a_missing_detector_is_named_as_pip_knows_it(bench, monkeypatch):
+    monkeypatch.setattr("shardsmith.pipeline.stages.curate.find_spec", lambda name: None)
+    with pytest.raises(UserError, match="`pip install eldc`"):
+        bench.label(bench.write("a.jsonl", ["one"]), filters={"language": "en"})
+
+
 def test_an_exception_names_the_record(bench):
     Path("clean.py").write_text("def tidy(text):\n    assert 'boom' not in text\n    return text\n")
     with pytest.raises(UserError, match=r"a.jsonl, line 302: the filter clean.py:tidy failed: AssertionError"):

@@ -181,9 +181,7 @@ def _key_of_filters(config: Config, source: Source) -> str:
 
 def _check_languages(languages: Sequence[str]) -> None:
     if not find_spec("eldc"):
-        raise UserError(
-            "the `language` filter needs a package that is not installed: pip install 'shardsmith[language]'"
-        )
+        raise UserError("the `language` filter needs eldc, which is not installed: run `pip install eldc`")
     import eldc
 
     if unknown := [language for language in languages if language not in eldc.LANGUAGES]:
