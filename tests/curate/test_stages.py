@@ -123,6 +123,18 @@ def test_an_edit_moves_no_document_and_parts_no_equal_texts(bench):
     assert len(set(bench.kept)) == len({text for text, _ in bench.kept}) == 150
 
 
+@pytest.mark.parametrize("dedup", [False, True, "near"])
+def test_an_edit_of_one_copy_hides_no_leak(bench, dedup):
+    Path("clean.py").write_text("def tidy(text):\n    return text.removeprefix('Home ')\n")
+    sources = [
+        {"path": bench.write("web.jsonl", ["Home a page", "another"]), "filters": {"python": "clean.py:tidy"}},
+        {"path": bench.write("held.jsonl", ["Home a page"]), "partition": "valid"},
+    ]
+    assert bench.run(sources, dedup=dedup).fates == ["leak", "train", "valid"]
+    assert [row["matched_file"] for row in bench.matches] == ["held.jsonl"] * bool(dedup)
+    assert bench.label(sources, dedup=dedup, partition={"valid": 0, "keep_leaks": True}) == ["train", "train", "valid"]
+
+
 def test_a_trained_tokenizer_sees_only_edited_texts_that_are_kept(bench):
     Path("clean.py").write_text("def tidy(text):\n    return None if 'qqqq' in text else text.replace('zzzz', '')\n")
     file = bench.write(

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import msgspec
 import numpy as np
 
 from shardsmith.core.draws import draws
@@ -17,7 +19,7 @@ from shardsmith.store.cache import Cache
 from shardsmith.store.chunks import Chunk, StreamManifest
 from shardsmith.store.curated import CuratedChunk, read_hits, read_verdicts
 from shardsmith.store.labels import LabelledChunk, LabelledSource, PartitionManifest, write_labels
-from shardsmith.store.matches import read_matches, write_matches
+from shardsmith.store.matches import Matches, read_matches, write_matches
 from shardsmith.store.segments import read_group_hashes, read_hashes
 
 FILTERED = len(LABELS)  # from here on, each chunk numbers its filters' reasons for itself
@@ -89,30 +91,41 @@ def _drop_parted_groups(cache: Cache, members: list[Member], settings: Partition
             member.labels[is_held_out & (member.labels < side)] = LEAK
 
 
-def _drops_leaks(members: list[Member], settings: PartitionSettings) -> bool:
-    # Texts that were read equal draw equal numbers, so only assigned sources, groups and edits can part two copies.
-    is_edited = any(member.chunk.edited for member in members)
-    can_leak = bool(settings.grouped) or is_edited or len({member.assigned for member in members}) > 1
-    return can_leak and not settings.keep_leaks
-
-
-def _hashes(cache: Cache, members: list[Member]) -> Iterator[np.ndarray]:
-    return (read_hashes(cache, member.chunk) for member in members)
-
-
 def _drop_equal_texts(
     cache: Cache, members: list[Member], labels: np.ndarray, settings: PartitionSettings, folder: str
 ) -> list[str]:
     """With `dedup`, returns the tables that say what each copy matched."""
-    drop_leaks = _drops_leaks(members, settings)
-    if not drop_leaks and not settings.dedup:
-        return []
+    # Texts that were read equal draw equal numbers, so only assigned sources and groups can part them.
+    can_part_copies = bool(settings.grouped) or len({member.assigned for member in members}) > 1
+    is_edited = any(member.chunk.edited for member in members)
+    drop_leaks = (can_part_copies or is_edited) and not settings.keep_leaks
     tables = []
-    for number, matches in enumerate(label_copies(labels, lambda: _hashes(cache, members), settings.dedup, drop_leaks)):
+    for number, matches in enumerate(_label_copies(cache, members, labels, settings, drop_leaks, can_part_copies)):
         if settings.dedup:
             tables.append(f"{folder}/matches-{number}.table")
             write_matches(cache.path(tables[-1]), [matches])
     return tables
+
+
+def _label_copies(
+    cache: Cache,
+    members: list[Member],
+    labels: np.ndarray,
+    settings: PartitionSettings,
+    drop_leaks: bool,
+    can_part_copies: bool,
+) -> Iterator[Matches]:
+    """A leak is equal as it was read, or as it was edited: a filter that trims one copy must not hide it."""
+    chunks = [member.chunk for member in members]
+    if drop_leaks and can_part_copies and any(chunk.edited for chunk in chunks):
+        as_read = [msgspec.structs.replace(chunk, edited=None) for chunk in chunks]
+        yield from label_copies(labels, partial(_hashes, cache, as_read), dedup=False, leaks=True)
+    if drop_leaks or settings.dedup:
+        yield from label_copies(labels, partial(_hashes, cache, chunks), settings.dedup, drop_leaks)
+
+
+def _hashes(cache: Cache, chunks: list[Chunk]) -> Iterator[np.ndarray]:
+    return (read_hashes(cache, chunk) for chunk in chunks)
 
 
 def _apply_curation(cache: Cache, member: Member) -> list[str]:
@@ -183,7 +196,6 @@ def _draws_kept_in(partition: str, cache: Cache, members: list[Member], settings
         view[view <= TEST] = side
     is_outranked = partition == "valid" and any(member.assigned == "test" for member in members)
     drop_leaks = is_outranked and not settings.keep_leaks
-    if drop_leaks or settings.dedup:
-        for _ in label_copies(labels, lambda: _hashes(cache, members), settings.dedup, drop_leaks):
-            pass
+    for _ in _label_copies(cache, members, labels, settings, drop_leaks, can_part_copies=is_outranked):
+        pass
     return lambda: (_draws(cache, member, settings)[view == side] for member, view in hashed)
