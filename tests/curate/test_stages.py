@@ -180,6 +180,18 @@ def test_where_reads_nulls_bad_numbers_and_missing_columns(bench):
             bench.run({"path": path, "where": {"language": "en"}})
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_where_looks_at_each_item_of_a_list(bench, name):
+    frame = pd.DataFrame({"text": list("abcd"), "tags": [["mit"], ["mit", "gpl"], [], None], "years": [[1, 2]] * 4})
+    frame["none"] = [[]] * 4
+    frame.to_json("a.jsonl", orient="records", lines=True)
+    frame.to_parquet("a.parquet")
+    tests = [({"tags": "mit"}, "ab"), ({"tags": {"not": "gpl"}}, "ac"), ({"years": 2.0, "none": {"not": 1}}, "abcd")]
+    for where, kept in tests:
+        bench.label({"path": name, "where": where})
+        assert "".join(text for text, _ in bench.kept) == kept
+
+
 @pytest.mark.parametrize("limit", [1, 2, 3, 4, 5, 6, 99])
 def test_a_limit_takes_the_first_records_good_or_bad(bench, limit):
     lines = ['{"text": "a"}', "{bad", '{"text": ""}', '{"text": "b"}', "{bad", '{"text": "c"}']

@@ -7,7 +7,8 @@ import numpy as np
 
 from shardsmith.config.curation import Condition, Value
 from shardsmith.core.cells import Cells
-from shardsmith.core.texts import distinct, to_strings
+from shardsmith.core.ragged import Ragged
+from shardsmith.core.texts import distinct, from_strings, to_strings
 from shardsmith.curate.sieve import Sieve
 
 EXACT_FLOATS = 2**53  # above this, neighbouring whole numbers are the same float
@@ -32,11 +33,28 @@ def passes(cells: Cells, condition: Condition) -> np.ndarray:
 
 
 def _is_among(cells: Cells, values: Sequence[Value]) -> np.ndarray:
+    """A cell that holds a list is among the values if any of its items is."""
+    among = _equals_any(cells.texts, values)
+    rows = np.flatnonzero(cells.is_json & ~cells.is_null)
+    rows = rows[cells.texts.values[cells.texts.offsets[rows]] == ord("[")]
+    if len(rows):
+        lists = cells.take(rows).values()
+        items = from_strings([_spelling(item) for own in lists for item in own])
+        owners = np.repeat(rows, list(map(len, lists)))
+        among[owners[_equals_any(items, values)]] = True
+    return among
+
+
+def _spelling(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _equals_any(cells: Ragged, values: Sequence[Value]) -> np.ndarray:
     """In CSV everything is text, so `3` equals "3.0", and `true` equals "True"."""
-    spellings = {value if isinstance(value, str) else json.dumps(value) for value in values}
+    spellings = set(map(_spelling, values))
     for flag in (value for value in values if isinstance(value, bool)):
         spellings |= {str(flag), str(flag).upper()}
-    texts, which = distinct(cells.texts)
+    texts, which = distinct(cells)
     among = np.array([text in spellings for text in to_strings(texts)], bool)
     numbers = [value for value in values if not isinstance(value, str | bool) and abs(value) < EXACT_FLOATS]
     if numbers:
