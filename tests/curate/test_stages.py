@@ -227,6 +227,7 @@ def test_a_trial_that_stops_inside_a_file_has_its_other_columns(bench, name):
         ("filters: [gopher_qualty]", r"filters\[0\].gopher_qualty: unknown key. Did you mean `gopher_quality`"),
         ("sources: {path: a, filters: {c4: {min_sentence: 1}}}", r"filters\[0\].c4.min_sentence: .*`min_sentences`"),
         ("sources: {path: a, where: {a.b: {mn: 1}}}", r"where.a.b.mn: unknown key. Did you mean `min`"),
+        ("sources: {path: a, where: {a: {above: 1}}}", "The keys here are: in, not, min, max"),
         ("dedup: fuzzy", "dedup: should be true, false, near"),
         ("dedup: {threshold: 0.1}", "dedup.threshold: should be greater"),
         ("decontaminate: {path: a, weight: 2}", "`weight` does nothing on a benchmark"),

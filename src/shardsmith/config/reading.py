@@ -125,14 +125,15 @@ def _describe(fault: ErrorDetails) -> tuple[str, str]:
 
 
 def _suggest(key: str, section: type[BaseModel]) -> str:
-    if close := difflib.get_close_matches(key.lower(), section.model_fields, 1, cutoff=0.7):
+    keys = [field.alias or name for name, field in section.model_fields.items()]
+    if close := difflib.get_close_matches(key.lower(), keys, 1, cutoff=0.7):
         return f"Did you mean `{close[0]}`?"
     for name in Config.model_fields:
         if (other := _section_under(Config, name)) and key in other.model_fields:
             return f"It belongs under `{name}`."
     if key in Config.model_fields:
         return "It belongs at the top level."
-    return f"The keys here are: {', '.join(section.model_fields)}."
+    return f"The keys here are: {', '.join(keys)}."
 
 
 def _section_under(section: type[BaseModel], key: str) -> type[BaseModel] | None:
