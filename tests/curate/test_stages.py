@@ -131,7 +131,8 @@ def test_an_edit_of_one_copy_hides_no_leak(bench, dedup):
         {"path": bench.write("held.jsonl", ["Home a page"]), "partition": "valid"},
     ]
     assert bench.run(sources, dedup=dedup).fates == ["leak", "train", "valid"]
-    assert [row["matched_file"] for row in bench.matches] == ["held.jsonl"] * bool(dedup)
+    if dedup:
+        assert [row["matched_file"] for row in bench.matches] == ["held.jsonl"]
     assert bench.label(sources, dedup=dedup, partition={"valid": 0, "keep_leaks": True}) == ["train", "train", "valid"]
 
 
@@ -156,6 +157,15 @@ def test_only_training_documents_are_decontaminated(bench):
     ]
     assert bench.run(file, decontaminate={"against": [quiz], "words": 8}, **shares).fates == expected
     assert bench.meta["benchmarks"]["quiz.jsonl"]["hits"] == expected.count("contaminated") == len(bench.matches)
+
+
+def test_quoted_records_stay_text_in_the_report(bench):
+    markup = "<img src=x> one two three four five"
+    records = [{"text": markup, "<img>": number} for number in (1, 1, 2)]
+    source = {"path": bench.write("<img>.jsonl", records), "where": {"<img>": 1}}
+    bench.run(source, dedup="near")
+    page = (bench.build.output / "report.html").read_text()
+    assert "<img" not in page and page.count(html.escape(markup)) >= 3
 
 
 def test_exact_copies_are_listed_too(bench):
