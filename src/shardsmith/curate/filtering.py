@@ -1,4 +1,4 @@
-"""Run a source's `where` and `filters` over a batch of texts."""
+"""Run a source's `filters` over a batch of texts."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -21,7 +21,8 @@ def apply_filters(
     sieve: Sieve, filters: Sequence[Filter], columns: Mapping[str, Cells], place_of: Callable[[int], str]
 ) -> None:
     for entry in filters:
-        if not sieve.kept.any() and not entry.c4:  # which edits dropped texts too
+        # `c4` edits dropped texts too, so it runs even when none is left.
+        if not sieve.kept.any() and not entry.c4:
             continue
         if entry.python:
             python.apply(sieve, entry, columns, place_of)

@@ -45,7 +45,7 @@ class Sieve:
 
     @property
     def rows(self) -> np.ndarray:
-        """Those of the texts that are still kept."""
+        """The row numbers of the texts that are still kept."""
         return self.kept.nonzero()[0]
 
     def _drop_too_long(self) -> None:

@@ -123,7 +123,7 @@ class Curator:
         return f"{origins.files[origins.file_numbers[start + row]]}, line {origins.lines[start + row]}"
 
     def _sign_and_scan(self, chunk: Chunk, kept: np.ndarray, sheets: list[str], hits: str | None) -> None:
-        """One pass over the words serves both."""
+        """Write the MinHash sheets and the benchmark hits that are missing, in one pass over the words."""
         signs = not all(self.cache.path(sheet).exists() for sheet in sheets)
         scans = hits is not None and not self.cache.path(hits).exists()
         if not signs and not scans:

@@ -11,7 +11,8 @@ from shardsmith.partition.shares import DRAWS, Thresholds
 
 TRIAL_SHARE = 0.1  # what a trial holds out in place of a count that would take more
 
-Draws = Callable[[], Iterable[np.ndarray]]  # reads, chunk by chunk, those of the documents that a partition would keep
+# Reads, chunk by chunk, the draws of the documents that a partition would keep.
+Draws = Callable[[], Iterable[np.ndarray]]
 
 
 def thresholds_for(settings: PartitionSettings, draws_for: Callable[[str], Draws]) -> Thresholds:

@@ -187,7 +187,7 @@ def _draws(cache: Cache, member: Member, settings: PartitionSettings) -> np.ndar
 
 
 def _draws_kept_in(partition: str, cache: Cache, members: list[Member], settings: PartitionSettings) -> Draws:
-    """Those of the hashed documents that would not be dropped as copies if they all went to this partition."""
+    """The draws of the unassigned documents that would not be dropped as copies if all went to this partition."""
     side = PARTITIONS.index(partition)
     labels = np.concatenate([member.labels for member in members])
     views = np.split(labels, np.cumsum([len(member.labels) for member in members])[:-1])
