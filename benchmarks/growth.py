@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 from benchmarks.contenders import Case
-from benchmarks.harness import medians, table
+from benchmarks.harness import table
 from benchmarks.projects import GPT2
 
 COPIES = 4
@@ -13,7 +13,7 @@ SWAPPED = b"srlcmupg"
 SHARED = ("split", "tokenize", "mask")
 METHOD = """\
 gpt2 `causal` on big.csv, and on one file of four copies of it. Each further copy swaps eight common letters in its own
-way, so its words are new, and take more tokens. Medians of three. The second table has the CPU time that each further
+way, so its words are new, and take more tokens. One run each. The second table has the CPU time that each further
 gigabyte adds. Serial work is all but the tasks of `split`, `tokenize` and `mask`: so Snakemake, planning, `partition`
 and `meta`, and to that is added the cutting of chunks, which one `split` job does for the whole file.
 
@@ -24,11 +24,11 @@ def run(corpus: Path, work: Path) -> str:
     rows, seconds, sizes = [], [], []
     for file in (corpus / "big.csv", distinct_copies(corpus / "big.csv", work / "copies.csv", range(COPIES))):
         case = Case(work, file, GPT2, "causal")
-        ours, bare = medians(case.ours, case.bare_engine)
+        ours, bare = case.ours(), case.bare_engine()
         times = [f"{run.seconds:.1f} s" for run in (ours, bare)]
         sizes.append(file.stat().st_size / 1e9)
         rows.append([f"{sizes[-1]:.1f} GB", *times, f"{ours.seconds / bare.seconds:.2f}×", f"{ours.peak_mb:.0f} MB"])
-        whole = case.ours().cpu_seconds
+        whole = ours.cpu_seconds
         by_stage = {stage: sum(job.cpu_seconds for job in case.jobs(stage)) for stage in SHARED}
         seconds.append({**by_stage, "serial": whole - sum(by_stage.values()) + case.cutting_seconds(), "all": whole})
     added = {name: (seconds[1][name] - seconds[0][name]) / (sizes[1] - sizes[0]) for name in seconds[0]}
