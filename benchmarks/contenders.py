@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,6 @@ class Case:
     file: Path
     tokenizer: str
     objective: str
-    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def project(self) -> Path:
@@ -48,15 +47,14 @@ class Case:
         if cold:
             shutil.rmtree(self.project, ignore_errors=True)
         source = {"path": str(self.file)} | ({"column": self.column} if self.file.suffix == ".csv" else {})
-        objective = {"name": self.objective, **self.options, **objective}
+        objective = {"name": self.objective, **objective}
         return build(configure(self.project, sources=[source], tokenizer=self.tokenizer, objective=objective))
 
     def bare_engine(self) -> Measurement:
         return self.baseline("with_bare_engine.py", self.file, self.column, self.saved_tokenizer / "tokenizer.json")
 
     def datasets_map(self) -> Measurement:
-        objective = "padded-mlm" if self.options.get("pad") else self.objective
-        length = str(self.options.get("length", LENGTHS[self.objective]))
+        objective, length = self.objective, str(LENGTHS[self.objective])
         return self.baseline("with_datasets_map.py", self.file, self.column, self.saved_tokenizer, objective, length)
 
     def baseline(self, script: str, *arguments: str | Path, python: str | Path = sys.executable) -> Measurement:

@@ -1,6 +1,6 @@
 """The usual `datasets.map` script, in two processes: with_datasets_map.py FILE COLUMN TOKENIZER OBJECTIVE LENGTH OUT
 
-`causal` packs and `mlm` cuts rows, but only `padded-mlm` masks them; `span` and `tokens` only tokenize.
+`causal` packs and `mlm` cuts rows, but does not mask them; `span` and `tokens` only tokenize.
 """
 
 import sys
@@ -8,18 +8,13 @@ from itertools import chain
 from pathlib import Path
 
 import datasets
-from transformers import AutoTokenizer, DataCollatorForLanguageModeling
+from transformers import AutoTokenizer
 
 
 def main(path: str, column: str, tokenizer_folder: str, objective: str, length: int, out: str) -> None:
     tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder)
 
     def to_rows(texts: list[str]) -> dict[str, list]:
-        if objective == "padded-mlm":
-            rows = tokenizer(texts, truncation=True, max_length=length, padding="max_length")
-            masker = DataCollatorForLanguageModeling(tokenizer, return_tensors="np")
-            inputs, labels = masker.numpy_mask_tokens(rows.convert_to_tensors("np")["input_ids"])
-            return {**rows, "input_ids": inputs, "labels": labels}
         if objective == "mlm":
             rows = tokenizer(texts, truncation=True, max_length=length, return_overflowing_tokens=True)
             return {"input_ids": rows["input_ids"]}

@@ -59,10 +59,9 @@ def list_objects(source: Source, exclude: Sequence[str | Path]) -> list[Stamp]:
     files = _without_bookkeeping(sorted(objects, key=lambda file: file.split("/")))
     if not files:
         raise UserError(f"No object matches the source `path: {source.path}`, apart from any inside `output`.")
-    if not pattern or source.split:  # a glob says which files are meant
-        chooser = SplitChooser(source.path, source.split)
-        files = [file for file in files if chooser.takes(file, if_unnamed=bool(archive_of(file)))]
-        chooser.finish()
+    chooser = SplitChooser(source.path, source.split)
+    files = [file for file in files if chooser.takes(file, if_unnamed=bool(archive_of(file)))]
+    chooser.finish()
     return [_stamp(f"{folder}/{file}", objects[file]) for file in files]
 
 
