@@ -97,6 +97,11 @@ def test_where(condition, passing):
     assert np.array(CELLS)[passes(Cells.of_fields(from_strings(CELLS)), condition)].tolist() == passing
 
 
+def test_nan_counts_as_null_where_it_is_no_text():
+    cells = Cells(from_strings(["NaN", "NaN", "100"]), np.array([True, False, True]))
+    assert passes(cells, Condition.model_validate({"not": ["spam"]})).tolist() == [False, True, True]
+
+
 @pytest.mark.parametrize("condition", [None, [], {}, [None], {"min": 2, "max": 1}, {"above": 1}, {"min": "high"}])
 def test_a_condition_that_cannot_be_met_is_refused(condition):
     with pytest.raises(ValidationError):

@@ -115,6 +115,7 @@ def test_many_sources_keep_the_page_short(publish, browse):
     output = publish({"text": documents(30)}, tokenizer=T5, objective="tokens")
     meta = read_meta(output)
     meta["sources"] |= {f"{'long/' * 20}{number}.csv": meta["total"] for number in range(499)}
+    meta["config"]["sources"] = [meta["config"]["sources"][0] | {"name": name} for name in meta["sources"]]
     meta["total"] = add_up(meta["sources"].values())
     seen = browse(render_report(output, meta))
     assert len(seen["#sources tr"]) == 2 * 501

@@ -7,6 +7,7 @@ import tomllib
 import zipfile
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from support.corpus import REPOSITORY
 from support.project import ENVIRONMENT
 
@@ -40,7 +41,7 @@ def test_every_dependency_is_pinned():
     pins = dict(line.split("==") for line in (REPOSITORY / "envs" / "requirements.txt").read_text().splitlines()[1:])
     for line in tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]:
         requirement = Requirement(line)
-        assert pins[requirement.name.lower().replace("_", "-")] in requirement.specifier, "run `make generate`"
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier, "run `make generate`"
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -20,7 +20,7 @@ def apply(sieve: Sieve, where: Mapping[str, Condition], columns: Mapping[str, Ce
 
 
 def passes(cells: Cells, condition: Condition) -> np.ndarray:
-    passing = ~cells.is_null
+    passing = ~(cells.is_null | _is_nan(cells))
     if condition.among:
         passing &= _is_among(cells, condition.among)
     if condition.not_among:
@@ -30,6 +30,13 @@ def passes(cells: Cells, condition: Condition) -> np.ndarray:
         passing &= numbers >= (-np.inf if condition.min is None else condition.min)
         passing &= numbers <= (np.inf if condition.max is None else condition.max)
     return passing
+
+
+def _is_nan(cells: Cells) -> np.ndarray:
+    """It is how pandas writes a missing value, so it counts as a null."""
+    is_nan = cells.is_json & (cells.texts.lengths == len("NaN"))
+    is_nan[is_nan] = np.isin(cells.texts.values[cells.texts.offsets[:-1][is_nan]], list(b"Nn"))
+    return is_nan
 
 
 def _is_among(cells: Cells, values: Sequence[Value]) -> np.ndarray:
