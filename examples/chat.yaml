@@ -6,7 +6,8 @@ sources:
     chat: messages # the column; or {prompt: question, completion: answer}
     loss: assistant # or `last`, or `all`
 
-tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct # its own template; `chat_template` names another
+# Its own template is used. For another: {name: ..., chat_template: examples/data/chatml.jinja}
+tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct
 
 objective:
   name: causal

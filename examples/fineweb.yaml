@@ -1,5 +1,5 @@
 # FineWeb's recipe: its filters in its order, then near-dedup, and decontamination besides.
-#   pip install eldc
+#   pip install -e ".[language]"
 #   snakemake --cores 2 --configfile examples/fineweb.yaml
 # Add `--config limit=20` for a trial. results-fineweb/report.html shows what each rule dropped.
 sources:

@@ -22,4 +22,4 @@ export:
   - nanogpt
   - npy # build-nanogpt
   - {name: mds, row_length: 2048} # LLM Foundry
-  # - litdata # litgpt; it needs `pip install litdata`
+  # - litdata # litgpt; it needs `pip install -e ".[litdata]"`

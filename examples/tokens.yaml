@@ -1,5 +1,5 @@
 # Tokenize ahead and pad while training: unpadded GPT-2 ids, as pickled data frames.
-# It fits a loader that appends EOS itself. tokens_parquet.yaml fits one that does not.
+# It fits a trainer that appends EOS itself. tokens_parquet.yaml fits one that does not.
 #   snakemake --cores 2 --configfile examples/tokens.yaml
 #   snakemake --profile profiles/slurm --configfile examples/tokens.yaml
 sources:
@@ -9,7 +9,7 @@ sources:
 
 tokenizer:
   name: openai-community/gpt2
-  # The loader needs a pad token, and GPT-2 has none. Give the trainer the copy in results-tokens/tokenizer/.
+  # The trainer needs a pad token, and GPT-2 has none. Give it the copy in results-tokens/tokenizer/.
   special_tokens: {pad: "<|endoftext|>"}
 
 objective:

@@ -6,13 +6,13 @@ sources:
 
 tokenizer:
   name: openai-community/gpt2
-  # The loader needs a pad token, and GPT-2 has none. Give the trainer the copy in results-tokens_parquet/tokenizer/.
+  # The trainer needs a pad token, and GPT-2 has none. Give it the copy in results-tokens_parquet/tokenizer/.
   special_tokens: {pad: "<|endoftext|>"}
 
 objective:
   name: tokens # whole documents; the trainer pads each batch, and truncates at 1,024
   add_bos: true
-  add_eos: true # this loader adds none, and a model that never sees one never learns to stop
+  add_eos: true # the trainer adds none, and a model that never sees one never learns to stop
 
 partition:
   valid: 0.2
@@ -23,4 +23,4 @@ output: results-tokens_parquet
 export:
   - name: parquet
     folders: true
-    shuffle: true # the loader reads rows in order
+    shuffle: true # the trainer reads rows in order
