@@ -77,10 +77,15 @@ class Publisher:
         known = ledger.files
         self._write_ledger(Ledger(ledger.editions, sorted({*ledger.leftovers, *files.keys() - known.keys()})))
         placed = [file for file in files if not (file in known and known[file].is_untouched(self.output / file))]
-        for file in placed:
+
+        def place(file: str) -> None:
             check(*files[file])
             _link_or_copy(files[file][0], self.output / file)
-        self._sync(self.output, placed)
+            sync(self.output / file)
+
+        with ThreadPoolExecutor(SYNC_THREADS) as pool:  # so that checking one file overlaps the wait for another
+            list(pool.map(place, placed))
+        self._sync_folders(self.output, placed)
         for file, (_, file_checksum) in files.items():
             path = self.output / file
             self._added[file] = Entry(path.stat().st_size, file_checksum, times_of(path), is_named_by_content=True)
