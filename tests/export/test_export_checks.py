@@ -49,7 +49,7 @@ def test_nanogpt_refuses_ids_that_it_would_misread(exporter):
     ],
 )
 def test_too_many_files_for_a_folder_are_refused_with_a_cure_that_works(exporter, monkeypatch, export, option, config):
-    monkeypatch.setattr("shardsmith.export.published.MOST_FILES", 40)
+    monkeypatch.setattr("shardsmith.export.published.MOST_FILES_IN_A_FOLDER", 40)
     settings = {"name": export, option: 16} | ({"row_length": 16} if export == "mds" else {})
     with pytest.raises(UserError, match=f"make its `{option}`") as refusal:
         exporter.run(**config, export=settings)

@@ -82,6 +82,20 @@ def test_a_data_set_is_read_as_its_files_at_a_commit(hub, in_client, local_bert)
             in_client(read, source, local_bert)
 
 
+def test_a_benchmark_is_read_at_a_commit(hub, in_client, local_bert, tmp_path):
+    write_csv(tmp_path / "own.csv", ["this one is tested", "this one is not"])
+    meta, _ = in_client(
+        build,
+        sources=str(tmp_path / "own.csv"),
+        decontaminate={"against": TRAIN | {"split": "test"}, "min_words": 1},
+        tokenizer=local_bert,
+        objective="tokens",
+        partition={"valid": 0},
+    )
+    assert meta["config"]["decontaminate"]["against"][0]["revision"] == hub.main
+    assert meta["train_size"] == 1
+
+
 def test_an_output_on_the_hub(hub, in_client, local_bert):
     url = "hf://datasets/org/set/out"
     config = {"sources": "a.csv", "tokenizer": local_bert, "objective": "tokens", "partition": {"valid": 0}}

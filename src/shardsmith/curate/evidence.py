@@ -30,7 +30,7 @@ class Places(NamedTuple):
     lines: np.ndarray
 
 
-class Documents:
+class DocumentFinder:
     """Finds documents by their position in a sequence of chunks."""
 
     def __init__(self, cache: Cache, chunks: Sequence[Chunk]) -> None:
@@ -83,7 +83,7 @@ def gather_evidence(
 class _Clerk:
     def __init__(self, cache: Cache, chunks: Sequence[LabelledChunk], listing: TextIO) -> None:
         self.cache, self.chunks, self.listing = cache, chunks, listing
-        self.corpus = Documents(cache, [chunk.chunk for chunk in chunks])
+        self.corpus = DocumentFinder(cache, [chunk.chunk for chunk in chunks])
         self.pairs: list[Pair] = []
 
     def examples(self) -> dict[str, list[Example]]:
@@ -112,7 +112,7 @@ class _Clerk:
             self.pairs.append(self._pair(LABELS[DUPLICATE], copy, self.corpus, original, SHINGLE_WORDS, percent))
 
     def list_hits(self, tables: Sequence[str | None], benchmarks: Benchmarks) -> dict[str, BenchmarkFacts]:
-        items, sizes = Documents(self.cache, benchmarks.chunks), benchmarks.sizes
+        items, sizes = DocumentFinder(self.cache, benchmarks.chunks), benchmarks.sizes
         file_of, item_places = np.repeat(np.arange(len(sizes)), sizes), items.places(np.arange(sum(sizes)))
         hits, reason, wanted = np.zeros(len(sizes), np.int64), LABELS[CONTAMINATED], PAIRS_OF_A_REASON
         for chunk, start, table in zip(self.chunks, self.corpus.starts, tables, strict=False):
@@ -133,7 +133,9 @@ class _Clerk:
             for file, own, count in zip(benchmarks.files, counts, hits.tolist(), strict=True)
         }
 
-    def _pair(self, reason: str, position: int, others: Documents, other: int, words: int, percent: int | None) -> Pair:
+    def _pair(
+        self, reason: str, position: int, others: DocumentFinder, other: int, words: int, percent: int | None
+    ) -> Pair:
         own, theirs = marked_excerpts(self.corpus.text(position), others.text(other), words)
         return Pair(reason, self.corpus.example(position, own), others.example(other, theirs), percent)
 

@@ -16,11 +16,10 @@ from shardsmith.core.ragged import Ragged, Rows
 from shardsmith.export.blocks import by_tokens, divide
 from shardsmith.export.shuffle import shuffle
 from shardsmith.rows.builder import builder_for
-from shardsmith.store.meta import Meta, partitions_of, shards_of
+from shardsmith.store.meta import MOST_FILES_IN_A_FOLDER, Meta, partitions_of, shards_of
 from shardsmith.store.shards import read_shard
 from shardsmith.store.vocabulary import Vocabulary
 
-MOST_FILES = 10_000  # in one folder: the Hub takes no more
 INDEX_FILES = 10  # room for the entries that are not data: indices, markers and subfolders
 BLOCKS_AHEAD = 4
 
@@ -77,7 +76,7 @@ class PublishedRows:
     def even_files(self, partition: str, blocks: Iterable[Rows], most_tokens: int) -> Iterator[Iterator[Rows]]:
         """Divide all of a partition's blocks evenly, since a last file that is shorter than a batch stops a trainer."""
         files = {name: ceil(self.tokens(name) / most_tokens) for name in self.partitions}
-        if sum(map(self.size, self.partitions)) > MOST_FILES - INDEX_FILES:  # a file holds at least one row
+        if sum(map(self.size, self.partitions)) > MOST_FILES_IN_A_FOLDER - INDEX_FILES:  # a file holds at least one row
             refuse_too_many_files(sum(files.values()), "tokens_per_file")
         return divide(blocks, ceil(self.tokens(partition) / files[partition]), by_tokens)
 
@@ -113,8 +112,9 @@ def source_weights(meta: Meta) -> dict[str, float | None]:
 
 
 def refuse_too_many_files(files: int, option: str) -> None:
-    if files > MOST_FILES - INDEX_FILES:
+    if files > MOST_FILES_IN_A_FOLDER - INDEX_FILES:
         raise UserError(
-            f"the export would have up to {files:,} files, and a folder holds at most {MOST_FILES:,} entries: make "
-            f"its `{option}` {files // (MOST_FILES - 2 * INDEX_FILES) + 1:,} times as large, or more"
+            f"the export would have up to {files:,} files, and a folder holds at most {MOST_FILES_IN_A_FOLDER:,} "
+            f"entries: make its `{option}` {files // (MOST_FILES_IN_A_FOLDER - 2 * INDEX_FILES) + 1:,} times as "
+            "large, or more"
         )

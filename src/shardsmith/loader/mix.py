@@ -16,7 +16,7 @@ class SourceSize:
     tokens: int
 
 
-class Mix:
+class SourceShares:
     """An epoch has as many slots as there are rows, and each source fills a fixed number of them.
 
     A source is read in endless passes, each shuffled anew, and an epoch goes on where the last one stopped. So its rows

@@ -12,7 +12,7 @@ import numpy as np
 
 from shardsmith.core.errors import UserError
 from shardsmith.loader.accelerate_loader import counted_epoch, dividing_ranks
-from shardsmith.loader.mix import Mix
+from shardsmith.loader.mix import SourceShares
 from shardsmith.loader.permutation import permute
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Sampler:
             raise UserError(
                 "A sampler needs `batch_size` from 1, `seed` from 0, and `rank` from 0 to `world_size` - 1."
             )
-        self.mix = Mix(dataset.sources, _weights(dataset, weights, alpha), alpha)
+        self.mix = SourceShares(dataset.sources, _weights(dataset, weights, alpha), alpha)
         self._epoch_rows()  # refuses too few rows now, and not at the first step
         self.epoch = 0
         self.steps_done = 0  # counted by whoever trains, because workers fetch batches ahead

@@ -37,11 +37,8 @@ class Build:
         """This lists the input files, and writes nothing in the project."""
         from shardsmith.pipeline.stages import STAGES
 
-        if any(source.is_on_hub for source in config.sources):
-            from shardsmith.split.remote_listing import pinned
-
-            sources = [pinned(source) if source.is_on_hub else source for source in config.sources]
-            config = config.model_copy(update={"sources": sources})
+        if any(source.is_on_hub for source in (*config.sources, *config.benchmarks)):
+            config = _at_hub_commits(config)
         stages = {
             name: FrozenStage(msgspec.Raw(msgspec.json.encode(settings)), versions_of(stage.libraries_for(config)))
             for name, stage in STAGES.items()
@@ -102,3 +99,12 @@ def _version_of(library: str) -> str:
         return version(library)
     except PackageNotFoundError:  # an extra, for which the stage's own check has the better message
         return "none"
+
+
+def _at_hub_commits(config: Config) -> Config:
+    from shardsmith.split.remote_listing import pinned
+
+    config = config.model_copy(deep=True)
+    for sources in (config.sources, config.benchmarks):
+        sources[:] = [pinned(source) if source.is_on_hub else source for source in sources]
+    return config

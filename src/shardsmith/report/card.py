@@ -1,9 +1,9 @@
 """The dataset card, whose header tells `datasets.load_dataset` which files make each split."""
 
+from shardsmith.core.labels import SPLIT_NAMES
 from shardsmith.store.meta import Meta, partitions_of, shards_of, size_of
 
 CARD_FILE = "README.md"
-SPLIT_NAMES = {"train": "train", "valid": "validation", "test": "test"}
 
 
 def card(meta: Meta) -> str:
@@ -16,7 +16,7 @@ def card(meta: Meta) -> str:
         "",
         f"# Token shards for the `{meta['config']['objective']['name']}` objective",
         "",
-        "shardsmith writes this file anew on every run. `dataset_meta.json` describes the data set in full.",
+        "shardsmith wrote this card. `dataset_meta.json` describes the data set in full.",
         "",
         "| Split | Rows |",
         "|---|---|",

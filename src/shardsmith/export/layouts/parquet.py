@@ -6,17 +6,17 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from shardsmith.config.export import Export
+from shardsmith.core.labels import SPLIT_NAMES
 from shardsmith.export.blocks import by_bytes, divide, join
 from shardsmith.export.published import PublishedRows
 from shardsmith.store.shards import to_record_batch
 
 ROW_GROUP_BYTES = 2**23  # a reader holds a row group in memory
-FOLDERS = {"train": "train", "valid": "validation", "test": "test"}
 
 
 def write(data: PublishedRows, export: Export, folder: Path) -> None:
     for partition in data.partitions:
-        subfolder = folder / FOLDERS[partition] if export.folders else folder
+        subfolder = folder / SPLIT_NAMES[partition] if export.folders else folder
         subfolder.mkdir(exist_ok=True)
         rows = data.shuffled(partition) if export.shuffle else data.in_order(partition)
         for number, blocks in enumerate(data.even_files(partition, rows, export.number("tokens_per_file"))):
