@@ -45,7 +45,8 @@ def run(corpus: Path, work: Path) -> str:
         [
             f"Shuffled, collated batches of {BATCH_SIZE} rows of prose.csv, in one process, over {STEPS} steps. "
             "`datasets` reads the same shards (unmasked rows for `mlm`) in whichever format is fastest, into the "
-            "matching `transformers` collator. That library has no collator that masks spans.\n",
+            "matching `transformers` collator. That library has no collator that masks spans. Fresh masks include "
+            "loading Numba once, which is most of the time of so few steps.\n",
             table(["Rows", "shardsmith, rows/s", "`datasets`, rows/s", "Speed-up"], speeds),
             f"Padding in an epoch of `tokens` rows, in batches of {BATCH_SIZE}:\n",
             table(["Batches", "Padding"], _padding(tokens)),
