@@ -50,8 +50,9 @@ def test_paths_mean_what_they_mean_on_a_disk(s3, url, tmp_path):
         s3.write(f"{url}/{name}", data)
         (tmp_path / "disk" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "disk" / name).write_bytes(data)
-    cases = ["b", "b/", "a-b", "a/*.txt", "*/c/?.txt", "[b]", "a/README.md", "a/.h*", "z.zip", "z.zip/in", "b/**/*.txt"]
-    for path, settings in [*((path, {}) for path in cases), ("a", {"split": "train"}), ("", {"split": "all"})]:
+    cases = ["b", "b/", "a-b", "*/c/?.txt", "[b]", "a/README.md", "a/.h*", "z.zip", "z.zip/in", "b/**/*.txt"]
+    with_splits = [("a", {"split": "train"}), ("a/*.txt", {"split": "test"}), ("", {"split": "all"})]
+    for path, settings in [*((path, {}) for path in cases), *with_splits]:
         texts = read(f"{url}/{path}", tmp_path, **settings).texts
         assert texts and texts == read(f"disk/{path}", tmp_path, **settings).texts, path
     with pytest.raises(UserError, match="has the splits test, train"):
