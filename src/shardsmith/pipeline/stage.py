@@ -27,6 +27,11 @@ class Task:
     place: str  # its files in the cache's store are named `place.*`, or lie under `place/`
     bytes: int  # of text: what its time and its share of the progress follow
 
+    @property
+    def table(self) -> str:
+        """The place of its result, for a stage that stores one table for each task."""
+        return f"{self.place}.table"
+
 
 @dataclass(frozen=True)
 class Workload:

@@ -43,10 +43,6 @@ class ChunkToEncode(Task):
     chunk: Chunk
     encoding: Encoding
 
-    @property
-    def table(self) -> str:
-        return f"{self.place}.table"
-
 
 class Tokenize(Stage[TokenizeSettings, ChunkToEncode]):
     name, version, unit = "tokenize", 1, "chunk"

@@ -34,10 +34,6 @@ class Bucket(Task):
     number: int
     count: int
 
-    @property
-    def table(self) -> str:
-        return f"{self.place}.table"
-
 
 class Match(Stage[MatchSettings, Bucket]):
     name, version, unit = "match", 1, "bucket"

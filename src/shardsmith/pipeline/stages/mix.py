@@ -36,10 +36,6 @@ class ChunkToMeasure(Task):
     labelled: LabelledChunk
     ids: str  # a table in the cache's store
 
-    @property
-    def table(self) -> str:
-        return f"{self.place}.table"
-
 
 class Measure(Stage[MeasureSettings, ChunkToMeasure]):
     """No weight or budget is in its keys, so trying another mixture reads only the sizes."""
